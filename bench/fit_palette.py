@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bench.million import photos
-from huesift.copies.sketch import WEIGHTS_FILE
 from huesift.decode import decode
 from huesift.describe.columns import WORKING_SIDE
+from huesift.describe.palette import WEIGHTS_FILE
 from huesift.describe.rows import Describer
 from huesift_kernels.sketch import BUSY, FEATURES, TONE_BINS
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from huesift.ingest.adding import add
-from huesift.ingest.opening import open_store
+from huesift.opening import open_store
 from huesift.workers.pool import Workers
 
 

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from huesift.describe.classes import Classes
 from huesift.describe.descriptor import VECTORS, Descriptor, as_vectors
+from huesift.describe.rows import describer_for
 from huesift.errors import InputError, StoreError
-from huesift.ingest.images import described, read_one
-from huesift.ingest.opening import classes_of, open_store
-from huesift.ingest.reading import describer_for
+from huesift.images import described, read_one
+from huesift.opening import classes_of, open_store
 from huesift.progress import Progress, silent
 from huesift.results import LEVELS, Admission, Copy, Group, Hit
 from huesift.search.prefilter import prefilter

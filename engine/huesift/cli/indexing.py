@@ -57,7 +57,7 @@ def index_command(
     """
     from huesift.describe.classes import Classes
     from huesift.ingest.adding import add, labels_by_key
-    from huesift.ingest.opening import open_store
+    from huesift.opening import open_store
 
     classes = None if classes_path is None else Classes.load(classes_path)
     labels = None
@@ -107,7 +107,7 @@ def info(index_path: Path, output_format: str) -> None:
       huesift info --index photos.huesift
       huesift info --index photos.huesift --format jsonl
     """
-    from huesift.ingest.opening import open_store
+    from huesift.opening import open_store
 
     with contextlib.closing(open_store(index_path)) as store:
         snapshot = store.snapshot()
@@ -134,7 +134,7 @@ def check(index_path: Path, output_format: str) -> None:
     Examples:
       huesift check --index photos.huesift
     """
-    from huesift.ingest.opening import open_store
+    from huesift.opening import open_store
 
     with contextlib.closing(open_store(index_path)) as store:
         problems, images = store.check(), len(store.snapshot())
@@ -159,7 +159,7 @@ def compact(index_path: Path, workers: int | None) -> None:
     Examples:
       huesift compact --index photos.huesift
     """
-    from huesift.ingest.opening import open_store
+    from huesift.opening import open_store
 
     with contextlib.closing(open_store(index_path, workers=workers)) as store:
         before = _disk_bytes(store.path)
@@ -180,8 +180,8 @@ def remove(names: tuple[str, ...], index_path: Path) -> None:
       huesift remove ~/Pictures/2019 --index photos.huesift
       huesift remove upload-17 --index uploads.huesift
     """
-    from huesift.ingest.opening import open_store
     from huesift.ingest.removing import remove_sources
+    from huesift.opening import open_store
 
     with contextlib.closing(open_store(index_path)) as store:
         removed, unknown = remove_sources(store, expand_sources(names))

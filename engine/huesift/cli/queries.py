@@ -9,9 +9,10 @@ from huesift.cli.options import expand_sources
 from huesift.cli.output import counted, say
 from huesift.describe.classes import Classes
 from huesift.describe.descriptor import Descriptor
+from huesift.describe.rows import describer_for
 from huesift.errors import ImageError, InputError
-from huesift.ingest.images import described
-from huesift.ingest.reading import describer_for, warm
+from huesift.images import described
+from huesift.ingest.reading import warm
 from huesift.sources.entries import is_url
 from huesift.workers.pool import Crashed, Workers, deadline
 from huesift.workers.threads import spans

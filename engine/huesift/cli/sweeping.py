@@ -147,7 +147,7 @@ def dedup(
 
         swept = swept_folders(items)
         if report is not None:
-            from huesift.review.report import write_dedup_report
+            from huesift.report.writing import write_dedup_report
 
             snapshots = [each.store.snapshot() for each in (index, *(reference or ())[:1])]
             write_dedup_report(

@@ -13,7 +13,7 @@ from huesift.copies.memory import Memory
 from huesift.copies.verdict import Verdict, Warp, inverse
 from huesift.decode import decode
 from huesift.errors import ImageError
-from huesift.ingest.images import encoded
+from huesift.images import encoded
 from huesift.progress import Progress, silent
 from huesift.sources.content import Ref, prepared, read_ref
 from huesift.sources.entries import CALLER

@@ -21,8 +21,8 @@ from huesift.copies.geometry import ENOUGH, check_pairs, is_trimmed, log_aspects
 from huesift.copies.matches import Matches, merged
 from huesift.copies.routes import LIKENESS, PALETTE, SHAPE, Route, breadth, patience, reach
 from huesift.errors import HuesiftError, StoreError
-from huesift.ingest.opening import open_store
 from huesift.lazy import lazy
+from huesift.opening import open_store
 from huesift.progress import Progress
 from huesift.search.arrange import cell_count
 from huesift.search.cells import NO_FLAGS, Cells, empty_best, unpack

@@ -14,8 +14,8 @@ from huesift.copies.similar import alike
 from huesift.copies.verdict import Verdict, Warp
 from huesift.describe.classes import DEFAULT_CLASSES
 from huesift.describe.descriptor import Descriptor
-from huesift.ingest.images import read_one
-from huesift.ingest.reading import describer_for
+from huesift.describe.rows import describer_for
+from huesift.images import read_one
 
 #: What the geometric check reads.
 SKETCH = ("thumb", "shape", "box", "width", "height", "embedding")

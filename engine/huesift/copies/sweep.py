@@ -13,6 +13,7 @@ from huesift.copies.checking import Checker
 from huesift.copies.clusters import Clusters, Rules, cluster
 from huesift.copies.collection import Collection, Nodes, Side
 from huesift.copies.crowds import KIN, LARGEST, resolve_crowds
+from huesift.copies.dismissals import dismissed_pairs
 from huesift.copies.files import Files
 from huesift.copies.groups import build_groups
 from huesift.copies.keeper import Keeping
@@ -25,7 +26,6 @@ from huesift.errors import InputError
 from huesift.lazy import lazy
 from huesift.progress import Progress
 from huesift.results import LEVELS, Group
-from huesift.review.dismissals import dismissed_pairs
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies import sketch
+from huesift.describe import palette
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
 from huesift.describe.descriptor import MATRIX_START, Descriptor
@@ -70,8 +70,8 @@ class Describer:
         from huesift_kernels.resample import scratch_for
 
         fields: Any = self.dtype.fields
-        places = np.array([fields[name][1] for name in FIELDS + sketch.FIELDS])
-        tables = class_limits(self.classes), places, sketch.palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
+        places = np.array([fields[name][1] for name in FIELDS + palette.FIELDS])
+        tables = class_limits(self.classes), places, palette.palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
         network = (*shipped_network(),)  # numba types a plain tuple fastest
         size, facts = MATRIX_START + -(-math.prod(self.classes.shape) // 8) * 8, fields["taken"][1]
 
@@ -83,3 +83,8 @@ class Describer:
             return counts, features
 
         return fill
+
+
+@functools.lru_cache(maxsize=4)
+def describer_for(classes: Classes) -> Describer:
+    return Describer(classes)

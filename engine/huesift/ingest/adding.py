@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.describe.descriptor import Descriptor
+from huesift.describe.rows import describer_for
 from huesift.errors import InputError, StoreError
+from huesift.images import descriptor_row, encoded, read_one
 from huesift.ingest.changes import Changes, Stamps
 from huesift.ingest.chunks import Dispatch
-from huesift.ingest.images import descriptor_row, encoded, read_one
 from huesift.ingest.memo import Memo
-from huesift.ingest.opening import classes_of
-from huesift.ingest.reading import Job, Outcome, describer_for, read_chunk, warm
+from huesift.ingest.reading import Job, Outcome, read_chunk, warm
 from huesift.ingest.vanished import unseen, vanished
 from huesift.ingest.writing import COMMIT_ROWS, Writer
+from huesift.opening import classes_of
 from huesift.progress import Progress, silent
 from huesift.sources.entries import Entry, PathKeys, Skipped, archive_of, is_url
 from huesift.sources.listing import Listing

@@ -3,8 +3,8 @@
 import numpy as np
 
 from huesift.errors import InputError, StoreError
-from huesift.ingest.opening import classes_of
 from huesift.ingest.writing import COMMIT_ROWS
+from huesift.opening import classes_of
 from huesift.progress import Progress, silent
 from huesift.store import Store
 from huesift.workers.threads import spans

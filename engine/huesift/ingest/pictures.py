@@ -12,8 +12,8 @@ from huesift.decode import Picture, decode
 from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.descriptor import Descriptor
 from huesift.errors import ImageError, InputError
+from huesift.images import encoded
 from huesift.ingest.chunks import Chunk, Dispatch
-from huesift.ingest.images import encoded
 from huesift.progress import Progress, silent
 from huesift.sources.entries import Coverage, Skipped, reason_for
 from huesift.sources.fetching import contents

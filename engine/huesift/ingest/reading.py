@@ -14,22 +14,17 @@ from numpy.typing import NDArray
 from huesift.decode import MAX_BYTES, decode
 from huesift.describe.classes import Classes
 from huesift.describe.columns import WORKING_SIDE, row_dtype
-from huesift.describe.rows import Describer
+from huesift.describe.rows import describer_for
 from huesift.errors import ImageError, StoreError
+from huesift.images import read_one as read_one
 from huesift.ingest.chunks import Chunk
-from huesift.ingest.images import read_one as read_one
-from huesift.ingest.opening import open_store
 from huesift.ingest.writing import COMMIT_ROWS, joined
+from huesift.opening import open_store
 from huesift.sources.entries import ARCHIVE, CALLER, FILE, Coverage, Entry, Skipped, reason_for
 from huesift.sources.fetching import TOO_LARGE, contents
 from huesift.sources.rules import Rules
 from huesift.store import Batch, Snapshot, Store
 from huesift.workers.pool import deadline
-
-
-@functools.lru_cache(maxsize=4)
-def describer_for(classes: Classes) -> Describer:
-    return Describer(classes)
 
 
 def warm(classes: Classes) -> None:

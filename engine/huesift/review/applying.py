@@ -7,10 +7,10 @@ import itertools
 import os
 from pathlib import Path
 
+from huesift.copies.dismissals import dismiss
 from huesift.errors import InputError
 from huesift.progress import Progress, silent
 from huesift.review import disk
-from huesift.review.dismissals import dismiss
 from huesift.review.journal import JOURNAL, LOCK, Intent, locked, read_journal, record_closed, record_intents
 from huesift.review.planning import check_folder
 from huesift.review.steps import Plan, Step

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from huesift.copies.dismissals import Pair, pair_of
 from huesift.errors import InputError
 from huesift.results import LEVELS, Group, Member
 
@@ -18,6 +19,8 @@ MOVE, KEEP, NOT_A_COPY = DECISIONS = ("move", "keep", "not a copy")
 _KINDS = (*LEVELS, "unverified")
 #: Every record repeats the sweep's sources, so more than this many are cut down to their shared folder.
 _MOST_SWEPT = 8
+#: A dismissed image is also parted from this many others of its group; all would grow as the square.
+_MOST_OTHERS = 200
 _COPY_FIELDS = {"path", "kind", "score", "edits", "same_as", "decision"}
 _HASH = re.compile("[0-9a-f]{32}")
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
@@ -201,3 +204,26 @@ def _choice(fields: Mapping[str, object], name: str, allowed: tuple[str, ...]) -
             f"the {name} of {fields['path']} is {value!r}; use one of {', '.join(map(repr, allowed))}"
         )
     return word
+
+
+def pairs_marked(group: ListedGroup) -> Iterator[Pair]:
+    """Each image marked "not a copy" with its keeper, and with the others that could bring it back.
+
+    Its own re-saves are left out: they are still copies of it.
+    """
+    marked = [copy for copy in group.copies if copy.decision == NOT_A_COPY]
+    if not marked:
+        return
+    picture = {group.keeper.path: group.keeper.path}
+    for copy in group.copies:
+        apart = copy.decision == NOT_A_COPY and picture.get(copy.same_as or "") == group.keeper.path
+        picture[copy.path] = copy.path if apart else picture.get(copy.same_as or "", copy.path)
+    others = list({copy.hash: copy for copy in group.copies}.values())[:_MOST_OTHERS]
+    for copy in marked:
+        if copy.hash is None:
+            continue
+        if group.keeper.hash:
+            yield pair_of(copy.hash, group.keeper.hash)
+        for other in others if copy.hash != group.keeper.hash else ():  # those are the keeper's copies still
+            if other.hash and other.hash != copy.hash and picture[other.path] != picture[copy.path]:
+                yield pair_of(copy.hash, other.hash)

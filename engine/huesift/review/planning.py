@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from huesift.copies.dismissals import dismissed_pairs, pair_of
 from huesift.errors import InputError
 from huesift.progress import Progress, silent
 from huesift.results import LEVELS, Group
 from huesift.review.disk import Seen, see
-from huesift.review.dismissals import dismissed_pairs, pair_of, pairs_marked
 from huesift.review.groups_file import (
     KEEP,
     MOVE,
@@ -19,6 +19,7 @@ from huesift.review.groups_file import (
     Entry,
     ListedGroup,
     group_record,
+    pairs_marked,
     parse_group,
     read_groups,
     shared_folder,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from huesift.copies.dismissals import Pair
 from huesift.review.disk import Seen
-from huesift.review.dismissals import Pair
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,7 +8,7 @@ import pytest
 
 import huesift
 
-FROZEN = sorted((Path(__file__).parent / "frozen").iterdir())
+FROZEN = sorted((Path(__file__).parents[1] / "frozen").iterdir())
 REMOVED = (3, 21)
 
 

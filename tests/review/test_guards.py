@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from PIL import ExifTags, Image, ImageOps
 
 from huesift.cli import main
+from huesift.copies.dismissals import dismissals_path, dismissed_pairs, pair_of
 from huesift.demo import draw_scene
 from huesift.errors import InputError
 from huesift.review import apply_plan, plan_moves, undo_moves
-from huesift.review.dismissals import dismissals_path, dismissed_pairs, pair_of
 from huesift.review.journal import JOURNAL, locked
 from tests.listed import contents, copy, facts, group, put, record, save
 

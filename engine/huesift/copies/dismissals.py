@@ -5,17 +5,13 @@ They are kept by content, so they outlive renames, and in the data folder, so th
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
 
-from huesift.review.groups_file import NOT_A_COPY, ListedGroup
-
 Pair = tuple[str, str]
 
-#: A dismissed image is also parted from this many others of its group; all would grow as the square.
-_MOST_OTHERS = 200
 _PAIR = re.compile(rb"([0-9a-f]{32}) ([0-9a-f]{32})")
 
 
@@ -50,26 +46,3 @@ def dismiss(pairs: Iterable[Pair]) -> None:
         file.write("".join(f"\n{first} {second}" for first, second in sorted(new)).encode() + b"\n")
         file.flush()
         os.fsync(file.fileno())
-
-
-def pairs_marked(group: ListedGroup) -> Iterator[Pair]:
-    """Each image marked "not a copy" with its keeper, and with the others that could bring it back.
-
-    Its own re-saves are left out: they are still copies of it.
-    """
-    marked = [copy for copy in group.copies if copy.decision == NOT_A_COPY]
-    if not marked:
-        return
-    picture = {group.keeper.path: group.keeper.path}
-    for copy in group.copies:
-        apart = copy.decision == NOT_A_COPY and picture.get(copy.same_as or "") == group.keeper.path
-        picture[copy.path] = copy.path if apart else picture.get(copy.same_as or "", copy.path)
-    others = list({copy.hash: copy for copy in group.copies}.values())[:_MOST_OTHERS]
-    for copy in marked:
-        if copy.hash is None:
-            continue
-        if group.keeper.hash:
-            yield pair_of(copy.hash, group.keeper.hash)
-        for other in others if copy.hash != group.keeper.hash else ():  # those are the keeper's copies still
-            if other.hash and other.hash != copy.hash and picture[other.path] != picture[copy.path]:
-                yield pair_of(copy.hash, other.hash)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from huesift.decode import decode
 from huesift.errors import ImageError
-from huesift.ingest.images import encoded
+from huesift.images import encoded
 from huesift.sources.content import Ref, prepared, read_ref, refs
 from huesift.workers.pool import Crashed, Workers, deadline
 from huesift.workers.threads import spans

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from huesift.copies.dismissals import dismissals_path
 from huesift.review import apply_plan, plan_moves, undo_moves
-from huesift.review.dismissals import dismissals_path
 from huesift.review.journal import JOURNAL
 from tests.listed import contents, copy, group, put, record, save
 

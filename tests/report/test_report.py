@@ -11,11 +11,11 @@ from PIL import ImageOps
 
 from huesift.demo import draw_scene
 from huesift.ingest.adding import add
-from huesift.ingest.opening import open_store
+from huesift.opening import open_store
+from huesift.report.writing import write_dedup_report, write_search_report
 from huesift.results import Hit
 from huesift.review import apply_plan, plan_moves
 from huesift.review.groups_file import group_record
-from huesift.review.report import write_dedup_report, write_search_report
 from huesift.workers.pool import Workers
 from tests.listed import copy, group
 

@@ -11,9 +11,9 @@ from importlib import resources
 from typing import TYPE_CHECKING, Any
 
 from huesift.progress import Progress, silent
+from huesift.report.thumbnails import Thumbnails
 from huesift.results import Copy, Group, Hit
 from huesift.review.groups_file import file_record, group_record
-from huesift.review.thumbnails import Thumbnails
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -195,5 +196,5 @@ def test_a_big_library_job_moves_to_processes(tmp_path):
         "for count in (50, 200):\n"
         "    print(index.add(jpegs(count)).added, bool(psutil.Process().children()))\n"
     )
-    result = python(code, tmp_path / "index", cwd=os.path.dirname(os.path.dirname(__file__)))
+    result = python(code, tmp_path / "index", cwd=Path(__file__).parents[2])
     assert (result.stdout, result.stderr) == ("50 False\n200 True\n", "")

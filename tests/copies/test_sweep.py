@@ -11,8 +11,8 @@ import huesift
 from bench.lookalikes import encode, member, resave, scene
 from huesift.copies import checking, join
 from huesift.copies.clusters import Rules, cluster
+from huesift.copies.dismissals import dismiss
 from huesift.copies.verdict import IDENTITY, Verdict
-from huesift.review.dismissals import dismiss
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The HTML report: one offline file that shows groups or search results."""
