@@ -1,0 +1,19 @@
+"""What one file holds that another is not shown to."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Surplus:
+    """What a file holds that the other is not shown to, in noun phrases that follow "has".
+
+    An empty surplus is false, and means that the file can go if the other stays.
+    """
+
+    picture: tuple[str, ...] = ()
+    """In its pixels: "more pixels", "other timing"."""
+    extras: tuple[str, ...] = ()
+    """Besides them: "GPS", "a second picture"."""
+
+    def __bool__(self) -> bool:
+        return bool(self.picture or self.extras)
