@@ -1,27 +1,33 @@
 """The one seam through which work reaches threads, processes or a Dask cluster."""
 
+import contextlib
 import functools
 import itertools
 import logging
 import multiprocessing
+import operator
 import os
 import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 from huesift.errors import HuesiftError
 from huesift.workers.processes import ProcessPool, WorkerDied, WorkerHung, deadline
 from huesift.workers.threads import Result, Task, thread_map, worker_count
 
-__all__ = ["Crashed", "Workers", "deadline"]
+__all__ = ["Crashed", "Failed", "Workers", "deadline"]
+
+Item = TypeVar("Item")
 
 #: Tasks in flight for each worker: enough that one slow task at the head leaves no core idle.
 _AHEAD = 4
+#: Items in one task by default: a few milliseconds each, against a fraction of one to send a task.
+_BATCH_ITEMS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +38,23 @@ class Crashed(Generic[Task]):
 
     task: Task
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """Stands in for the result of one item that raised an exception, hung, or killed its process."""
+
+    reason: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failed":
+        """An exception in words for the user. One that nobody expected is named, and its traceback is logged."""
+        if isinstance(error, OSError):
+            return cls(error.strerror or str(error) or type(error).__name__)
+        if isinstance(error, HuesiftError):
+            return cls(str(error))
+        _log.debug("unexpected failure", exc_info=error)
+        return cls(f"unexpected {type(error).__name__}: {error}".removesuffix(": "))
 
 
 class Workers:
@@ -79,6 +102,50 @@ class Workers:
             yield from self._ordered(lambda task: pool.submit(function, task), tasks, WorkerDied)
         else:
             yield from thread_map(function, tasks, self.count)
+
+    def map_batches(
+        self,
+        function: Callable[[Task], Result],
+        batches: Iterable[Task],
+        split: Callable[[Task], Iterable[Task] | None],
+        *,
+        heavy: bool,
+        warm: Callable[[], object] | None = None,
+    ) -> Generator[Result | Crashed[Task], None, None]:
+        """Like `map`, but a batch that crashes runs again as the parts that `split` gives, to find the cause.
+
+        Only a batch for which `split` gives None comes back as `Crashed`.
+        """
+        with contextlib.closing(self.map(function, batches, heavy=heavy, warm=warm)) as results:
+            for result in results:
+                if isinstance(result, Crashed) and (parts := split(result.task)) is not None:
+                    yield from self.map_batches(function, parts, split, heavy=heavy, warm=warm)
+                else:
+                    yield result
+
+    def map_items(
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        *,
+        count: int | None = None,
+        batch: int = _BATCH_ITEMS,
+        heavy: bool,
+        warm: Callable[[], object] | None = None,
+    ) -> Generator[Result | Failed, None, None]:
+        """`function(item)` for each item, in order. One that raises, hangs or crashes gives `Failed`, and no other.
+
+        Items are drawn as needed and travel up to `batch` at a time; fewer if there are too few to keep every
+        worker busy, which takes a `count` of them or a `len`.
+        """
+        if count := count or operator.length_hint(items):
+            batch = max(1, min(batch, count // (_AHEAD * self.count)))
+        rest = iter(items)
+        batches = iter(lambda: list(itertools.islice(rest, batch)), [])
+        each = functools.partial(_each, function)
+        with contextlib.closing(self.map_batches(each, batches, _singly, heavy=heavy, warm=warm)) as results:
+            for result in results:
+                yield from [Failed(result.reason)] if isinstance(result, Crashed) else result
 
     def close(self) -> None:
         """End the processes. A Dask client stays open: it is the caller's."""
@@ -135,6 +202,21 @@ class Workers:
         finally:
             for _, future in reversed(pending):  # waiting tasks first, or they would start
                 future.cancel()
+
+
+def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Failed]:
+    results: list[Result | Failed] = []
+    for item in items:
+        deadline()
+        try:
+            results.append(function(item))
+        except Exception as error:
+            results.append(Failed.of(error))
+    return results
+
+
+def _singly(items: Sequence[Item]) -> list[Sequence[Item]] | None:
+    return [[item] for item in items] if len(items) > 1 else None
 
 
 def _close(pools: dict[int, ProcessPool], *, wait: bool) -> None:

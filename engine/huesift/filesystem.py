@@ -1,0 +1,100 @@
+"""What huesift asks of the operating system: which file a path names, durable writes, and the user's folders."""
+
+import contextlib
+import errno
+import os
+import secrets
+import sys
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+#: How a file system says that it has no such call, as SMB shares and some FUSE mounts do.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY)
+
+
+def file_identity(path: StrPath, status: os.stat_result | None = None) -> Hashable:
+    """What all the names of one file or folder share, and no other has. Raises OSError.
+
+    Pass `status` if it is at hand. Where the system gives no inode number, as on some shares, the real path serves.
+    """
+    if status is None or not status.st_ino:  # on Windows, a listing's status lacks the number
+        status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
+
+
+def file_version(status: os.stat_result) -> tuple[int, int, int, int]:
+    """Size, times and inode. A write changes them, unless it falls within one tick of the file system's clock."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def sync_file(descriptor: int) -> None:
+    """Make what was written to an open file durable."""
+    if sys.platform == "darwin":  # there, fsync leaves the data in the drive's cache
+        import fcntl
+
+        with _if_supported():
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def sync_folder(path: StrPath) -> None:
+    """Make the names in a folder durable, where the system can. Windows cannot."""
+    if sys.platform != "win32":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            with _if_supported():
+                sync_file(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(path: Path, mode: int = 0o777) -> None:
+    """Create a folder durably, with any parents that are missing. `mode` is for the folder itself."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode, exist_ok=True)
+        sync_folder(path.parent)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` atomically and durably if the block ends without error."""
+    draft = path.with_name(f"draft-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            sync_file(file.fileno())
+        os.replace(draft, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise
+    sync_folder(path.parent)
+
+
+def cache_folder() -> Path:
+    """The user's folder for what huesift can make again. It may not exist yet."""
+    import platformdirs
+
+    return platformdirs.user_cache_path("huesift", appauthor=False)
+
+
+def data_folder() -> Path:
+    """The user's folder for what must outlive the cache. It may not exist yet."""
+    import platformdirs
+
+    return platformdirs.user_data_path("huesift", appauthor=False)
+
+
+@contextlib.contextmanager
+def _if_supported() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
