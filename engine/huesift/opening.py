@@ -5,11 +5,27 @@ import os
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import row_dtype
 from huesift.errors import InputError
-from huesift.store import Store
+from huesift.sources.content import Ref
+from huesift.store import Snapshot, Store
+from huesift.store.folder import WRITER_LOCK
+from huesift.store.manifest import MANIFEST
+
+
+def is_index(path: str | os.PathLike[str]) -> bool:
+    """Other programs write a manifest.json too, so that alone does not tell."""
+    return all(os.path.lexists(os.path.join(path, name)) for name in (WRITER_LOCK, MANIFEST))
+
+
+def refs(snapshot: Snapshot, slots: NDArray[np.int64]) -> list[Ref]:
+    """Where the images of some rows can be read again."""
+    origins, places, sizes = (snapshot.take(name, slots).tolist() for name in ("origin", "place", "size"))
+    digests = [digest.tobytes() for digest in snapshot.take("digest", slots)]
+    return list(map(Ref, snapshot.keys(slots), origins, places, sizes, digests))
 
 
 def classes_of(store: Store) -> Classes:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from huesift.describe.columns import ORIGINS
-
-CALLER, FILE, ARCHIVE, URL = map(ORIGINS.index, ("caller", "file", "archive", "url"))
+#: Where an image came from. A row's `origin` column indexes this, so the order is part of the index format.
+ORIGINS = ("caller", "file", "archive", "url")
+CALLER, FILE, ARCHIVE, URL = range(len(ORIGINS))
 
 #: Stands between an archive's key and a member's name.
 MEMBER = "::"
