@@ -28,7 +28,7 @@ from huesift.review.journal import JOURNAL, read_journal
 from huesift.review.recheck import Finding, Pair, recheck
 from huesift.review.steps import Plan, Step
 from huesift.review.surroundings import Surroundings
-from huesift.sources.rules import in_library
+from huesift.sources.bins import in_library
 from huesift.workers.threads import spans, thread_map
 
 if TYPE_CHECKING:

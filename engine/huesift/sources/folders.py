@@ -5,8 +5,9 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 
+from huesift.sources.bins import JUNK_PREFIXES, is_junk_folder
 from huesift.sources.entries import Coverage, Entry, PathKeys, file_entry, reason_for
-from huesift.sources.rules import JUNK_PREFIXES, Rules, is_junk_folder
+from huesift.sources.rules import Rules
 from huesift.store.folder import WRITER_LOCK
 from huesift.store.manifest import MANIFEST
 

@@ -1,0 +1,33 @@
+"""Which folders are bins, and which of them scans pass over."""
+
+import unicodedata
+
+import pytest
+
+from huesift.sources.bins import in_bin, is_junk_folder
+
+
+@pytest.mark.parametrize(
+    "folder", ["$recycle.bin", ".TRASH-1000/files", ".dropbox.cache", ".sync/archive", "me/files_versions"]
+)
+def test_a_programs_bin_is_passed_over_in_any_case(folder):
+    assert is_junk_folder(folder) and in_bin(f"/photos/{folder}/a.jpg")
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "trash",
+        "Google Photos/Bin",
+        "Google Fotos/PAPIERKORB",
+        "корзина",
+        unicodedata.normalize("NFD", "ゴミ箱"),
+    ],
+)
+def test_a_word_for_bin_is_scanned_but_not_relied_on(folder):
+    assert not is_junk_folder(folder) and in_bin(f"/photos/{folder}/a.jpg")
+
+
+@pytest.mark.parametrize("key", ["/usr/bin/a.jpg", "/Archive/a.jpg", "/trash pickup/a.jpg", "/a/Trash"])
+def test_other_folders_are_no_bins(key):
+    assert not in_bin(key)
