@@ -19,7 +19,7 @@ from huesift.decode import decode
 from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.palette import WEIGHTS_FILE
 from huesift.describe.rows import Describer
-from huesift_kernels.sketch import BUSY, FEATURES, TONE_BINS
+from huesift_kernels.copy_descriptors import FEATURES, LUMA_BINS, TEXTURE_CONTRAST
 
 Floats = NDArray[np.float32]
 _CROPS, _GRAY_SHARE = 3, 0.1
@@ -28,12 +28,12 @@ _SHRINKAGE, _WHITENING = 1.0, 0.1
 
 
 def features(rows: NDArray[Any]) -> NDArray[np.uint8]:
-    """What the sketch kernel projects, for rows of pictures without a border."""
+    """What `store_copy_descriptors` projects, for rows of pictures without a border."""
     luma = rows["thumb"].reshape(len(rows), -1).astype(np.int64)
     near = np.stack([luma[:, :992], luma[:, 1:993], luma[:, 32:]])
-    bins = near[0] // 8 * 2 + (np.ptp(near, axis=0) >= BUSY)
-    tones = np.array([np.bincount(row, minlength=TONE_BINS) for row in bins])
-    found = np.hstack([rows["hsv"], rows["rgb"], np.floor(255 * np.sqrt(tones / 992) + 0.5)])
+    bins = near[0] // 8 * 2 + (np.ptp(near, axis=0) >= TEXTURE_CONTRAST)
+    lumas = np.array([np.bincount(row, minlength=LUMA_BINS) for row in bins])
+    found = np.hstack([rows["hsv"], rows["rgb"], np.floor(255 * np.sqrt(lumas / 992) + 0.5)])
     return np.pad(found, ((0, 0), (0, FEATURES - found.shape[1])), constant_values=255).astype(np.uint8)
 
 

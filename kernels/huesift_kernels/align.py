@@ -1,7 +1,7 @@
 """Lucas-Kanade alignment of 32x32 thumbnails, and how well their gradients then agree.
 
-A warp is 2x3. It takes a point of the inner picture to the outer one, both measured from the centre in shares
-of the side.
+Of a pair, the inner picture is the one that may be a crop of the outer. A warp is a 2x3 affine matrix that takes a
+point of the inner picture to the outer one, both measured from the centre as fractions of the width and height.
 """
 
 import math
@@ -17,11 +17,11 @@ from huesift_kernels.stack import local
 _ROW = 1024 + 64
 #: Scratch rows: six derivatives of the inner picture by the warp, then these.
 _INNER, _WARPED, _OUTER, _SPARE, _WORK = (row * _ROW for row in range(6, 11))
-#: `system` holds the 6x6 normal matrix, then these two vectors.
-_PULL, _CHANGE = 36, 42
-#: Steps at 16 and at 32 pixels. Most pairs stop sooner, when a step moves less than _SETTLED of the side.
-_COARSE_STEPS, _FINE_STEPS, _SETTLED = 8, 4, 0.002
-#: Share of the mean curvature added to each direction, so that a lone edge cannot slide along itself.
+#: `system` holds the 6x6 normal matrix, then its right-hand side, then the update to the warp that solves it.
+_RIGHT_SIDE, _UPDATE = 36, 42
+#: Iterations at 16 and at 32 pixels. Most pairs stop sooner, when no term of the warp changes by _CONVERGED.
+_COARSE_ITERATIONS, _FINE_ITERATIONS, _CONVERGED = 8, 4, 0.002
+#: Fraction of the normal matrix's mean diagonal added to it, so that a lone edge cannot slide along itself.
 DAMPING = 0.01
 #: Gradients under this share of a picture's mean gradient count for less, as they are mostly noise.
 SOFTNESS = 0.5
@@ -40,7 +40,7 @@ def _dot(work: Array, a: int, b: int, count: int) -> float:
 
 @routine
 def _centre(work: Array, at: int, count: int) -> float:
-    """Subtract the mean; return the length of what is left."""
+    """Subtract the mean; return the Euclidean norm of what is left."""
     sums = splat(0, np.float32, 32)
     for i in range(at, at + count, 32):
         sums += load(work, i, 32)
@@ -63,7 +63,7 @@ def _read(thumbs: Array, thumb: int, side: int, work: Array, at: int) -> None:
 
 @inline
 def _gradients(work: Array, at: int, x: int, y: int, side: int) -> Any:
-    """Central differences of 8 pixels; zero on the rim."""
+    """Central differences of 8 pixels; zero at the edge."""
     inside = load(_INSIDE, (side >> 5) * 32 + x, 8) * _INSIDE[side >> 5, y]
     at += y * side + x
     across = (load(work, at + 1, 8) - load(work, at - 1, 8)) * inside
@@ -72,7 +72,7 @@ def _gradients(work: Array, at: int, x: int, y: int, side: int) -> Any:
 
 @routine
 def _sample(quads: Array, side: int, warp: Array, work: Array) -> None:
-    """The outer picture as the inner one sees it. A quad holds a pixel's 2x2 neighbourhood in its four bytes."""
+    """Warp the outer picture onto the inner one, bilinearly. A quad packs a pixel's 2x2 neighbourhood in an int32."""
     middle = (side - 1) / 2
     for y in range(side):
         left = warp[0, 1] * (y - middle) + warp[0, 2] * side + middle
@@ -128,31 +128,31 @@ def _prepare(side: int, work: Array, quads: Array, system: Array) -> None:
 
 
 @routine
-def _step(side: int, length: float, work: Array, system: Array, warp: Array) -> float:
-    """One inverse-compositional step, under the gain and offset that match the two. Returns its size."""
+def _iterate(side: int, length: float, work: Array, system: Array, warp: Array) -> float:
+    """One inverse-compositional update, after matching brightness and contrast. Returns its largest term."""
     count = side * side
     gain = length / _centre(work, _WARPED, count)
     for i in range(0, count, 32):
         store(work, _SPARE + i, load(work, _WARPED + i, 32) * gain - load(work, _INNER + i, 32))
     for i in range(6):
-        system[_PULL + i] = _dot(work, i * _ROW, _SPARE, count)
+        system[_RIGHT_SIDE + i] = _dot(work, i * _ROW, _SPARE, count)
     size = 0.0
     for i in range(6):
         change = 0.0
         for j in range(6):
-            change += system[6 * i + j] * system[_PULL + j]
-        system[_CHANGE + i] = change
+            change += system[6 * i + j] * system[_RIGHT_SIDE + j]
+        system[_UPDATE + i] = change
         size = max(size, abs(change))
     for axis in range(2):
         across, down = warp[axis, 0], warp[axis, 1]
         for i in range(3):
-            warp[axis, i] -= across * system[_CHANGE + i] + down * system[_CHANGE + 3 + i]
+            warp[axis, i] -= across * system[_UPDATE + i] + down * system[_UPDATE + 3 + i]
     return size
 
 
 @routine
-def _directions(work: Array, at: int, side: int, out: Array) -> None:
-    """Gradients scaled towards unit length: 8 across, then 8 down, and so on."""
+def _unit_gradients(work: Array, at: int, side: int, out: Array) -> None:
+    """Write the gradients, scaled towards unit length: x components of 8 pixels, then their y components, and so on."""
     sums = splat(0, np.float32, 8)
     for y in range(side):
         for x in range(0, side, 8):
@@ -170,7 +170,10 @@ def _directions(work: Array, at: int, side: int, out: Array) -> None:
 
 @kernel("warps", "scores")
 def align(outers: Array, inners: Array, coarse_min: float, warps: Array, scores: Array) -> None:
-    """Refine each pair's warp in place, and score it from -1 to 1. One under `coarse_min` at 16 pixels stops there."""
+    """Refine each pair's warp in place, and score how well the gradients then agree, from -1 to 1.
+
+    A pair that scores under `coarse_min` at 16 pixels is not refined at 32.
+    """
     work, quads, system = local(np.float32, _WORK), local(np.int32, 1024), local(np.float64, 48)
     directions = local(np.float32, 4096)
     for i in range(0, _WORK, 32):
@@ -182,15 +185,15 @@ def align(outers: Array, inners: Array, coarse_min: float, warps: Array, scores:
             _read(inners, pair, side, work, _INNER)
             length = _centre(work, _INNER, side * side)
             _prepare(side, work, quads, system)
-            steps = _COARSE_STEPS if side == 16 else _FINE_STEPS
+            remaining = _COARSE_ITERATIONS if side == 16 else _FINE_ITERATIONS
             while True:
                 _sample(quads, side, warp, work)
-                if steps == 0:
+                if remaining == 0:
                     break
-                steps = steps - 1 if _step(side, length, work, system, warp) >= _SETTLED else 0
+                remaining = remaining - 1 if _iterate(side, length, work, system, warp) >= _CONVERGED else 0
             count = 2 * side * side
-            _directions(work, _INNER, side, directions)
-            _directions(work, _WARPED, side, directions[count:])
+            _unit_gradients(work, _INNER, side, directions)
+            _unit_gradients(work, _WARPED, side, directions[count:])
             lengths = _dot(directions, 0, 0, count) * _dot(directions, count, count, count)
             scores[pair] = _dot(directions, 0, count, count) / math.sqrt(lengths + 1e-6)
             if scores[pair] < coarse_min:

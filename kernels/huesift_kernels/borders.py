@@ -5,15 +5,15 @@ import numpy as np
 from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.simd import bits, convert, load
 
-#: A border's outermost line is this flat; a sky or a wall rarely is.
+#: A border's outermost line varies by at most this many levels; a sky or a wall usually varies more.
 _FLAT = 5
-#: Further in, ringing from the picture's edge may move a border's pixels this far.
+#: Further in, JPEG ringing from the picture's edge may change a border's pixels by this many levels.
 _RINGING = 20
-#: A caption bar takes at most this share of the side.
+#: A caption bar takes at most this fraction of the width or height.
 _BAR = 0.4
-#: A picture that would be left smaller than this is not trimmed at all.
+#: A picture that would be left with fewer pixels than this across is not trimmed at all.
 _SMALLEST = 8
-#: A frame may hold a mat, or a bar.
+#: Borders are trimmed this many times, since one may lie inside another.
 _PASSES = 2
 
 
@@ -24,38 +24,41 @@ def _differs(pixels: Array, at: int, corner: int, tolerance: int) -> bool:
 
 
 @routine
-def _strays(pixels: Array, at: int, along: int, length: int, corner: int, tolerance: int, most: int) -> int:
+def _outliers(pixels: Array, at: int, along: int, length: int, corner: int, tolerance: int, most: int) -> int:
     """How many pixels of a line differ from the corner, counted up to `most`."""
-    strays = 0
+    outliers = 0
     for i in range(length):
-        strays += _differs(pixels, at + i * along, corner, tolerance)
-        if strays >= most:
+        outliers += _differs(pixels, at + i * along, corner, tolerance)
+        if outliers >= most:
             break
-    return strays
+    return outliers
 
 
 @routine
 def _margin(pixels: Array, corner: int, along: int, length: int, inward: int, depth: int) -> int:
-    """Lines to cut from the side that starts at `corner`: those of one colour, or a bar with text in it."""
-    if _strays(pixels, corner, along, length, corner, _RINGING, 1):
+    """Lines to cut from the side that starts at `corner`: those of one colour, or a bar with text in it.
+
+    A line has `length` pixels, `along` bytes apart. There are `depth` lines, `inward` bytes apart.
+    """
+    if _outliers(pixels, corner, along, length, corner, _RINGING, 1):
         return 0
-    certain = not _strays(pixels, corner, along, length, corner, _FLAT, 1)
+    certain = not _outliers(pixels, corner, along, length, corner, _FLAT, 1)
     cut, far, most = 1, (length - 1) * along, length // 2
-    while cut < depth and not _strays(pixels, corner + cut * inward, along, length, corner, _RINGING, 1):
+    while cut < depth and not _outliers(pixels, corner + cut * inward, along, length, corner, _RINGING, 1):
         cut += 1
     for line in range(cut, int(depth * _BAR)):
         at = corner + line * inward
         if _differs(pixels, at, corner, _RINGING) or _differs(pixels, at + far, corner, _RINGING):
             # Text keeps clear of a bar's ends and of the picture, which then fills the line.
-            clear = _strays(pixels, at - inward, along, length, corner, _RINGING, most)
+            clear = _outliers(pixels, at - inward, along, length, corner, _RINGING, most)
             clear = min(
-                clear, _strays(pixels, at - min(2, line) * inward, along, length, corner, _RINGING, most)
+                clear, _outliers(pixels, at - min(2, line) * inward, along, length, corner, _RINGING, most)
             )
             if (
                 10 * clear <= length
-                and _strays(pixels, at + inward, along, length, corner, _RINGING, most) == most
+                and _outliers(pixels, at + inward, along, length, corner, _RINGING, most) == most
             ):
-                certain |= line > cut + 2  # lettering lay between, and its ringing may have reached the rim
+                certain |= line > cut + 2  # lettering lay between, and its ringing may have reached the edge
                 cut = line
             break
     return cut + 1 if certain else 0  # the next line is part border

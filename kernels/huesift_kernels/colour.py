@@ -5,7 +5,7 @@ import numpy as np
 from huesift_kernels.jit import Array, routine
 from huesift_kernels.simd import convert, load, maximum, minimum, store, where
 
-#: The working image.
+#: Descriptors are computed on the working image: the picture resampled to this many pixels a side.
 SIDE = 64
 PIXELS = SIDE * SIDE
 #: Where each plane starts in `colours`, a flat uint8 array of COLOURS elements.
@@ -22,15 +22,15 @@ def to_colours(planes: Array, colours: Array) -> None:
         high, low = maximum(maximum(red, green), blue), minimum(minimum(red, green), blue)
         chroma, both = high - low, high + low
 
-        turn = where(high == green, blue - red + chroma * 2, red - green + chroma * 4)  # of 6 * chroma
-        turn = where(high == red, where(green < blue, green - blue + chroma * 6, green - blue), turn)
-        hue = convert(turn, np.float32) * 128 / convert(maximum(chroma * 3, 1), np.float32)
+        sixths = where(high == green, blue - red + chroma * 2, red - green + chroma * 4)  # times chroma
+        sixths = where(high == red, where(green < blue, green - blue + chroma * 6, green - blue), sixths)
+        hue = convert(sixths, np.float32) * 128 / convert(maximum(chroma * 3, 1), np.float32)
         store(colours, HUE + at, convert(convert(hue, np.int32), np.uint8))
 
         scaled = convert(chroma, np.float32) * 255
-        reach = convert(maximum(minimum(both, both * -1 + 510), 1), np.float32)
-        store(colours, SATURATION + at, convert(convert(scaled / reach + 0.5, np.int32), np.uint8))
-        reach = convert(maximum(high, 1), np.float32)
-        store(colours, HSV_SATURATION + at, convert(convert(scaled / reach + 0.5, np.int32), np.uint8))
+        divisor = convert(maximum(minimum(both, both * -1 + 510), 1), np.float32)
+        store(colours, SATURATION + at, convert(convert(scaled / divisor + 0.5, np.int32), np.uint8))
+        divisor = convert(maximum(high, 1), np.float32)
+        store(colours, HSV_SATURATION + at, convert(convert(scaled / divisor + 0.5, np.int32), np.uint8))
         store(colours, LIGHTNESS + at, convert((both + 1) >> 1, np.uint8))
         store(colours, VALUE + at, convert(high, np.uint8))

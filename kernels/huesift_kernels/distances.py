@@ -35,7 +35,7 @@ def share_distances(query: Array, column: Array, rows: Array, out: Array) -> Non
 
 @kernel("out")
 def root_distances(query: Array, column: Array, rows: Array, out: Array) -> None:
-    """Hellinger distance, sqrt(1 - BC), between the same. It orders rows as Bhattacharyya's does."""
+    """Hellinger distance, sqrt(1 - BC), between such stored shares. It orders rows as Bhattacharyya's does."""
     size, length = len(query), 0
     for at in range(size):
         length += int(query[at]) * int(query[at])
@@ -100,7 +100,7 @@ def _field(colours: Array, index: int) -> Array:
 
 @kernel("out")
 def dominant_distances(query: Array, column: Array, rows: Array, out: Array) -> None:
-    """How far a pixel's dominant colour is from the other image's nearest, in RGB: the mean of both ways."""
+    """RGB distance from each dominant colour to the other image's nearest, weighted by share, averaged both ways."""
     for index in range(len(out)):
         colours = view(load(column, 32 * _row(rows, index), 32), np.int32)
         reds, greens, blues = _field(colours, 0), _field(colours, 1), _field(colours, 2)

@@ -25,7 +25,7 @@ def _take_fullest(keys: Array) -> tuple[int, int]:
 
 @routine
 def store_dominant(planes: Array, rgb: Array, out: Array, start: int) -> None:
-    """Write (red, green, blue, 255 * share) by falling share. Spare places repeat the first, at share 0."""
+    """Write (red, green, blue, 255 * share) by falling share. Unused entries repeat the first, at share 0."""
     samples, packed = local(np.float32, 768), local(np.int64, _SAMPLES)
     for y in range(16):
         fields = splat(1 << 48, np.int64, 16)  # a count and three sums, 16 bits each

@@ -39,7 +39,7 @@ def store_edges(luma: Array, out: Array, start: int) -> None:
     for y in range(SIDE // 2):
         upper, lower = load(luma, 2 * y * SIDE, SIDE), load(luma, (2 * y + 1) * SIDE, SIDE)
         a, b, c, d = every(upper, 0, 2), every(upper, 1, 2), every(lower, 0, 2), every(lower, 1, 2)
-        # Responses in sevenths, which makes sqrt(2) 10; the low three bits name the kind, and break ties.
+        # Responses are times 7, so that sqrt(2) becomes 10, and times 8: the low three bits hold the kind.
         best = splat(56 * EDGE_THRESHOLD, np.int16, 32)
         best = maximum(best, magnitude(a - b + c - d) * 56 + 5)
         best = maximum(best, magnitude(a + b - c - d) * 56 + 4)

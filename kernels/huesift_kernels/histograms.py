@@ -9,7 +9,7 @@ from huesift_kernels.stack import local
 
 RGB_BINS = 64  # 16 * red + 4 * green + blue, four levels each
 HSV_BINS = 256  # 16 * hue + 4 * saturation + value, with 16, 4 and 4 levels
-#: The most bins that `count` takes, and its four tallies.
+#: The most bins that `count` takes, and the room for its four partial histograms.
 MAX_BINS = 65 * 64
 _TALLIES = 4 * MAX_BINS
 

@@ -7,7 +7,7 @@ from huesift_kernels.jit import Array, routine
 from huesift_kernels.simd import convert, every, load, splat, store, total
 from huesift_kernels.stack import local
 
-#: The channel of each stored coefficient, and its place in the 8x8 block, in zigzag order.
+#: The channel of each stored coefficient, and its index in the 8x8 block, in zigzag order.
 CHANNELS = np.array([0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 2, 2])
 PLACES = np.array([0, 1, 8, 16, 9, 2, 0, 1, 8, 0, 1, 8])
 #: Cell sums: 3 channels of 8x8.

@@ -1,4 +1,7 @@
-"""The first paper's descriptor: pixels counted by hue class (gray last) and qualifier."""
+"""The hue-qualifier matrix (see docs/papers.md): pixels counted by hue class, gray last, and by qualifier.
+
+A qualifier is a saturation class and a lightness class together, such as dull and dark.
+"""
 
 from collections.abc import Sequence
 
@@ -55,8 +58,10 @@ def count_matrix(colours: Array, limits: Array, matrix: Array) -> None:
 
 
 @routine
-def store_margins(matrix: Array, limits: Array, scale: int, row: Array, hue_at: int, tone_at: int) -> None:
-    """Write the H and Q vectors into the bytes of `row`, as uint16 shares times `scale`."""
+def store_margins(
+    matrix: Array, limits: Array, scale: int, row: Array, hue_at: int, qualifier_at: int
+) -> None:
+    """Write the matrix's row sums (hue) and column sums (qualifier) into `row`, as uint16 shares times `scale`."""
     hues, qualifiers = limits[0, 0] + 1, limits[1, 0] * limits[2, 0]
     for hue in range(hues):
         pixels = 0
@@ -67,7 +72,7 @@ def store_margins(matrix: Array, limits: Array, scale: int, row: Array, hue_at: 
         pixels = 0
         for hue in range(hues):
             pixels += matrix[hue * qualifiers + qualifier]
-        store(row, tone_at + 2 * qualifier, splat(pixels * scale // PIXELS, np.uint16, 1))
+        store(row, qualifier_at + 2 * qualifier, splat(pixels * scale // PIXELS, np.uint16, 1))
 
 
 @kernel("totals")

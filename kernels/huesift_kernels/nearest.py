@@ -1,11 +1,11 @@
 """Top-k by the dot product of int8 vectors, over ranges of a list of rows.
 
-A result is packed as `dot << 32 | LAST - tag`, so one comparison orders by score and then by lowest tag.
+A result is packed as `dot << 32 | LAST - row_id`, so one comparison orders by score and then by lowest id.
 Each query keeps its best in a min-heap, which starts full of EMPTY.
 
-Vectors have a multiple of 32 lanes, up to 128, and a length of at most 256. Many queries first meet a tile of rows
-without their lowest bits, in 16-bit sums, which is faster. That bounds each dot product from above, and only
-rows that could then enter the heap are multiplied in full.
+Vectors have a multiple of 32 lanes, up to 128, and a length of at most 256. When several queries search the same rows,
+they are first multiplied by a batch of those rows without their lowest bits, in 16-bit sums, which is faster. That
+bounds each dot product from above, and only rows that could then enter the heap are multiplied in full.
 """
 
 from typing import Any
@@ -33,20 +33,20 @@ from huesift_kernels.turns import turned
 
 EMPTY = -(1 << 63)
 LAST = (1 << 32) - 1
-#: Rows laid out at once: 16 KB of 64-dimensional vectors, which stay in the first cache.
-_TILE = 256
-_TILE_PAIRS = _TILE * 64
-#: Taken off each 16-bit sum, so that the largest fits. A very negative one wraps round, and is only checked in vain.
+#: Rows in a batch: 16 KB of 64-dimensional vectors, which stay in the L1 cache.
+_BATCH = 256
+_BATCH_PAIRS = _BATCH * 64
+#: Taken off each 16-bit sum, so that the largest fits. A very negative one wraps round, and costs a full product.
 _BIAS = 8192
-#: Laying a row out pays from this many queries.
-_TILE_FROM = 4
+#: Transposing a batch pays for itself from this many queries.
+_TRANSPOSE_FROM = 4
 #: Rows are scattered, so each is requested this many rows before it is needed.
 _AHEAD = 16
 
 
 @routine
-def _offer(best: Array, query: int, dot: int, tag: int) -> None:
-    value = dot << 32 | LAST - tag
+def _push(best: Array, query: int, dot: int, row_id: int) -> None:
+    value = dot << 32 | LAST - row_id
     if value <= best[query, 0]:
         return
     size, parent = best.shape[1], 0
@@ -96,19 +96,19 @@ def _dot(scratch: Array, at: int, rows: Array, lane: int, pairs: int) -> Any:
 
 
 @inline
-def _lay_out(rows: Array, lane: int, pairs: int, tile: Array) -> None:
-    """As (128 rows at a time, pair of dimensions, row), in unsigned bytes."""
+def _transpose_row(rows: Array, lane: int, pairs: int, batch: Array) -> None:
+    """Put a row, halved to unsigned bytes, in `batch`, whose axes are (group of 128 rows, pair of dimensions, row)."""
     halved = local(np.uint16, 64)
     for pair in range(0, pairs, 16):
         store(
             halved, pair, convert((view(load(rows, lane * pairs + pair, 16), np.int16) >> 1) + 64, np.uint8)
         )
     for pair in range(pairs):
-        tile[np.uint64(((lane >> 7) * pairs + pair) * 128 + (lane & 127))] = halved[pair]
+        batch[np.uint64(((lane >> 7) * pairs + pair) * 128 + (lane & 127))] = halved[pair]
 
 
 @inline
-def _may_reach(scratch: Array, at: int, tile: Array, group: int, pairs: int, floor: int) -> tuple[int, int]:
+def _may_reach(scratch: Array, at: int, batch: Array, group: int, pairs: int, floor: int) -> tuple[int, int]:
     """Masks of the 128 rows whose dot product could be `floor` or more."""
     low = high = splat(-64 * scratch[at + 2 * pairs] - _BIAS, np.int16, 64)
     for pair in range(pairs):
@@ -116,8 +116,8 @@ def _may_reach(scratch: Array, at: int, tile: Array, group: int, pairs: int, flo
             view(splat(scratch[np.uint64(at + pairs + pair)], np.int32, 32), np.int8),
             (group * pairs + pair) * 128,
         )
-        low += madd_bytes(view(load(tile, place, 64), np.uint8), mine)
-        high += madd_bytes(view(load(tile, place + 64, 64), np.uint8), mine)
+        low += madd_bytes(view(load(batch, place, 64), np.uint8), mine)
+        high += madd_bytes(view(load(batch, place + 64, 64), np.uint8), mine)
     least = max(((floor - scratch[at + 2 * pairs + 1]) >> 1) - _BIAS, -32768)
     return bits(low >= least), bits(high >= least)
 
@@ -134,14 +134,14 @@ def nearest(
     scratch: Array,
     best: Array,
 ) -> None:
-    """Run each probe (first, last, query, turn): offer rows `members[first:last]` to that query's heap.
+    """For each probe (first, last, query, turn), push the best of rows `members[first:last]` on that query's heap.
 
-    Equal ranges must be adjacent. `turns` holds a turn for each member, and `hidden` a flag for each row; either
-    may be empty. A tag is `offset + row`. `scratch` is int32, with 16 words more than a vector's lanes for
-    each probe in the longest run of equal ranges.
+    Equal ranges must be adjacent. `turns` holds a turn (see `turns.py`) for each member, and `hidden` a flag for
+    each row; either may be empty. A row's id is `offset + row`. `scratch` is int32, with 16 words more than a
+    vector's lanes for each probe in the longest run of equal ranges.
     """
     pairs, stride = vectors.shape[1] // 2, vectors.shape[1] + 16
-    rows, tile = local(np.int32, _TILE_PAIRS), local(np.uint16, _TILE_PAIRS)
+    rows, batch = local(np.int32, _BATCH_PAIRS), local(np.uint16, _BATCH_PAIRS)
     start = 0
     while start < len(probes):
         first, last = probes[start, 0], probes[start, 1]
@@ -149,8 +149,8 @@ def nearest(
         while start + count < len(probes) and probes[start + count, 0] == first:
             _load_query(queries, probes[start + count, 2], probes[start + count, 3], scratch, count * stride)
             count += 1
-        for base in range(first, last, _TILE):
-            filled = min(_TILE, last - base)
+        for base in range(first, last, _BATCH):
+            filled = min(_BATCH, last - base)
             for lane in range(filled):
                 ahead = members[min(base + lane + _AHEAD, last - 1)] * 2 * pairs
                 prefetch(vectors, ahead)
@@ -158,14 +158,14 @@ def nearest(
                 _widen(
                     vectors, members[base + lane], turns[base + lane] if len(turns) else 0, rows, lane * pairs
                 )
-                if count >= _TILE_FROM:
-                    _lay_out(rows, lane, pairs, tile)
+                if count >= _TRANSPOSE_FROM:
+                    _transpose_row(rows, lane, pairs, batch)
             for each in range(count):
                 query, at = probes[start + each, 2], each * stride
                 low = high = -1
                 for half in range((filled + 63) >> 6):
-                    if count >= _TILE_FROM and not half & 1:
-                        low, high = _may_reach(scratch, at, tile, half >> 1, pairs, best[query, 0] >> 32)
+                    if count >= _TRANSPOSE_FROM and not half & 1:
+                        low, high = _may_reach(scratch, at, batch, half >> 1, pairs, best[query, 0] >> 32)
                     likely = (high if half & 1 else low) & first_lanes(filled - 64 * half)
                     while likely:
                         lane = 64 * half + lowest_bit(likely)
@@ -174,5 +174,5 @@ def nearest(
                         if dot >= best[query, 0] >> 32:
                             row = members[base + lane]
                             if not (len(hidden) and hidden[row]):
-                                _offer(best, query, dot, offset + row)
+                                _push(best, query, dot, offset + row)
         start += count

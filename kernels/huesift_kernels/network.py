@@ -1,6 +1,7 @@
-"""The learned combination: from features to an int8 vector of fixed length, in integer arithmetic.
+"""The embedding network: from features to an int8 vector of fixed length, in integer arithmetic.
 
-Its first half, the kind of picture, comes through a hidden layer. Its second, the look, is a linear map.
+The vector's first half, the kind, tells subjects apart and comes through a hidden layer. Its second half, the look,
+is a linear map of colour histograms, and changes little between shots of one object.
 """
 
 import numpy as np
@@ -10,14 +11,14 @@ from huesift_kernels.simd import convert, load, madd, maximum, minimum, splat, s
 from huesift_kernels.stack import local
 from huesift_kernels.texture import COLOURS_START, TEXTURE_FEATURES
 
-#: Three layers' int8 weights, each followed by its float32 terms.
+#: Three layers' int8 weights, each followed by its float32 terms: a scale and a bias for each unit.
 Layers = tuple[Array, Array, Array, Array, Array, Array]
 
 #: The texture features, then the row's rgb, hsv, edges, dominant and layout, then four zeros.
 FEATURES = TEXTURE_FEATURES + 448
 #: The look is made from features that start here.
 LOOK_START = COLOURS_START
-#: The look's part in a score. More finds other shots of an object better; less, other pictures of a class.
+#: The look's weight in a score. More finds other shots of an object better; less, other pictures of a class.
 LOOK_SHARE = 0.5
 #: The most units in a layer.
 MAX_UNITS = 256
@@ -47,14 +48,14 @@ def store_rounded(values: Array, size: int, length: int, out: Array, start: int)
     """Round `values[:size]`, a vector of that length, to int8 lanes that have exactly the same length.
 
     With equal lengths, the dot product is largest between a vector and itself. Plain rounding misses the
-    length a little, so a few lanes take a step of one. Stepping a lane up from level a, and another
-    down from level b, adds 2 * (a - b + 1) to the sum of squares.
+    length a little, so a few lanes are changed by one. Raising a lane from level a, and lowering
+    another from level b, adds 2 * (a - b + 1) to the sum of squares.
     """
     levels, lanes, gap = local(np.int32, MAX_UNITS), local(np.uint8, 128), length * length
     for at in range(size):
         levels[at] = min(int(abs(values[at]) + 0.5), 127)
         gap -= levels[at] * levels[at]
-    for turn in range(size):
+    for lane in range(size):
         store(lanes, 0, splat(255, np.uint8, 128))  # for each level, a lane that is at it
         for at in range(size):
             lanes[levels[at]] = at
@@ -68,15 +69,15 @@ def store_rounded(values: Array, size: int, length: int, out: Array, start: int)
         if gap == 0:
             break
         step = 1 if gap > 0 else -1  # no pair fits yet: each lane in turn takes a step towards the length
-        if 0 <= levels[turn] + step <= 127:
-            gap -= 2 * step * levels[turn] + 1
-            levels[turn] += step
+        if 0 <= levels[lane] + step <= 127:
+            gap -= 2 * step * levels[lane] + 1
+            levels[lane] += step
     for at in range(size):
         out[start + at] = -levels[at] if values[at] < 0 else levels[at]
 
 
 @routine
-def _resize(values: Array, size: int, length: float) -> None:
+def _normalise(values: Array, size: int, length: float) -> None:
     """Scale `values[:size]` to a length."""
     squares = splat(0, np.float32, 8)
     for at in range(0, size, 8):
@@ -102,6 +103,6 @@ def store_embedding(features: Array, network: Layers, length: int, out: Array, s
         store(hidden, at, convert(minimum(maximum(load(values, at, 16), 0), HIDDEN_CAP), np.int16))
     _dense(hidden, second, second_terms, values)
     _dense(inputs[LOOK_START:], look, look_terms, values[len(second) :])
-    _resize(values, len(second), length * np.sqrt(1 - LOOK_SHARE))
-    _resize(values[len(second) :], len(look), length * np.sqrt(LOOK_SHARE))
+    _normalise(values, len(second), length * np.sqrt(1 - LOOK_SHARE))
+    _normalise(values[len(second) :], len(look), length * np.sqrt(LOOK_SHARE))
     store_rounded(values, len(second) + len(look), length, out, start)

@@ -1,8 +1,13 @@
-"""The first paper's three-threshold rule as a ball query over blocks of 64 rows.
+"""The prefilter's rule (see docs/papers.md), as a radius search over blocks of 64 rows.
 
-With square roots stored, a Bhattacharyya distance below t is a Euclidean distance below sqrt(2 - 2 exp(-t)).
-A block is int16 roots laid out (pairs of dimensions, 64 rows, 2). A box is two such blocks, the lowest and the
-highest corners of 64 blocks. Rows within rounding of a threshold are settled in float64.
+A row is kept when its hue distance is under `hue_min`, or under `hue_max` with a qualifier distance under
+`qualifier_min`.
+
+Between the square roots of two histograms, a Bhattacharyya distance below t is a Euclidean distance below
+sqrt(2 - 2 exp(-t)).
+
+A block is int16 roots laid out (pairs of dimensions, 64 rows, 2). A box is two such blocks, which hold the lowest
+and highest corners of the bounding boxes of 64 blocks. Rows within rounding of a threshold are decided in float64.
 """
 
 import math
@@ -14,7 +19,7 @@ from huesift_kernels.jit import Array, inline, kernel, routine
 from huesift_kernels.simd import bits, first_lanes, load, lowest_bit, madd, maximum, prefetch, splat, view
 
 BLOCK = 64
-#: A root of 1. Any larger and squared distances, which reach 2, would overflow int32.
+#: The stored value of a root of 1. Any larger and squared distances, which reach 2, would overflow int32.
 ROOT_SCALE = 16384
 
 
@@ -32,7 +37,7 @@ def _distances(blocks: Array, block: int, query: Array) -> Any:
 
 @routine
 def _in_reach(boxes: Array, box: int, query: Array, reach: int, count: int) -> int:
-    """Which of the 64 entries of a box the ball touches, of `count` entries in all boxes."""
+    """A mask of a box's 64 entries within squared distance `reach` of the query. All boxes have `count` entries."""
     pairs = boxes.shape[2]
     sums = splat(0, np.int32, 64)
     for pair in range(pairs):

@@ -17,7 +17,7 @@ from huesift_kernels.stack import local
 MAX_SIDE = 256
 #: Output rows made together: the lanes of a vector.
 _ROWS = 8
-#: Follows each output pixel's weights.
+#: Marks the end of each output pixel's weights.
 _END = np.float32(-1)
 _BAND = _ROWS * MAX_SIDE
 
@@ -33,7 +33,7 @@ _BY_CHANNEL = _swapping(3, 4, 0, 1, 2)
 
 
 def scratch_for(pixels: Array) -> Array:
-    """Scratch for resampling any box of `pixels`: eight blended rows, the same turned, and the horizontal weights."""
+    """Scratch for any box of `pixels`: eight blended rows, the same transposed, and the horizontal weights."""
     return np.empty(2 * _ROWS * (3 * pixels.shape[1] + 8) + pixels.shape[1] + 3 * MAX_SIDE, np.float32)
 
 
@@ -94,16 +94,16 @@ def _transpose(source: Array, pitch: int, step: int, blocks: int, out: Array) ->
 
 
 @routine
-def _blend_columns(turned: Array, weights: Array, firsts: Array, band: Array) -> None:
+def _blend_columns(transposed: Array, weights: Array, firsts: Array, band: Array) -> None:
     """The horizontal pass. Each column of `band` gets eight pixels, one in each lane."""
     tap = 0
     for x in range(len(firsts)):
         red = green = blue = splat(0.5, np.float32, 8)
         at, share = 8 * firsts[x], weights[np.uint64(tap)]
-        while share > _END:  # LLVM would unroll a counted loop, which costs more than these few turns
-            red += load(turned, at, 8) * share
-            green += load(turned, at + 8, 8) * share
-            blue += load(turned, at + 16, 8) * share
+        while share > _END:  # LLVM would unroll a counted loop, which costs more than these few iterations
+            red += load(transposed, at, 8) * share
+            green += load(transposed, at + 8, 8) * share
+            blue += load(transposed, at + 16, 8) * share
             at, tap = at + 24, tap + 1
             share = weights[np.uint64(tap)]
         tap += 1
@@ -117,11 +117,11 @@ def _blend_columns(turned: Array, weights: Array, firsts: Array, band: Array) ->
 @routine
 def _store_band(band: Array, planes: Array, top: int) -> None:
     """Write eight finished rows from their columns."""
-    columns, plane, turned = planes.shape[2], planes.shape[1] * planes.shape[2], local(np.float32, _BAND)
-    _transpose(band, 8, 64, columns // 8, turned)
+    columns, plane, transposed = planes.shape[2], planes.shape[1] * planes.shape[2], local(np.float32, _BAND)
+    _transpose(band, 8, 64, columns // 8, transposed)
     for x in range(0, columns, 8):
         for row in range(_ROWS):
-            channels = view(_BY_CHANNEL(view(load(turned, 8 * (x + row), 8), np.uint8)), np.int64)
+            channels = view(_BY_CHANNEL(view(load(transposed, 8 * (x + row), 8), np.uint8)), np.int64)
             at = (top + row) * columns + x
             store(planes, at, every(channels, 0, 4))
             store(planes, at + plane, every(channels, 1, 4))
@@ -146,7 +146,7 @@ def resample_box(
         return
 
     pitch, step = 3 * width + 8, (x1 - x0) / columns
-    firsts, turned, weights = (
+    firsts, transposed, weights = (
         local(np.int64, MAX_SIDE),
         scratch[_ROWS * pitch :],
         scratch[2 * _ROWS * pitch :],
@@ -165,8 +165,8 @@ def resample_box(
     for y in range(0, rows, _ROWS):
         for row in range(min(_ROWS, rows - y)):
             _blend_rows(pixels, y0, (y1 - y0) / rows, y + row, begin, end, scratch[row * pitch :])
-        _transpose(scratch[begin:], pitch, 8, (end - begin + 7) // 8, turned[8 * begin :])
-        _blend_columns(turned, weights, firsts[:columns], band)
+        _transpose(scratch[begin:], pitch, 8, (end - begin + 7) // 8, transposed[8 * begin :])
+        _blend_columns(transposed, weights, firsts[:columns], band)
         _store_band(band, planes, y)
 
 

@@ -1,6 +1,6 @@
-"""What the embedding sees beyond the stored descriptors: texture at three scales, and where colours lie.
+"""The embedding's inputs beyond the stored descriptors: texture at three scales, and where colours lie.
 
-Every feature is the same for a picture and its mirror image. Places are four regions of equal area: the
+Every feature is the same for a picture and its mirror image. Position is one of four regions of equal area: the
 top quarter, the bottom quarter, the centre, and the two sides together.
 """
 
@@ -121,7 +121,7 @@ def _store_scale(luma: Array, side: int, gradients: Array, out: Array, start: in
 
 @routine
 def _store_colours(planes: Array, luma: Array, gradients: Array, out: Array, start: int) -> None:
-    """Colour against texture and place, from the luma and the gradient bins at half the working size."""
+    """Joint histograms of colour with texture and with region, at half the working size, like the arguments."""
     side, pitch = SIDE // 2, SIDE // 2 + 2
     plane, reds, blues = local(np.int16, PIXELS), local(np.int16, _PADDED), local(np.int16, _PADDED)
     for channel in (0, 2):

@@ -1,6 +1,6 @@
 """The 8 mirrors and quarter turns of a picture, applied to its 8x8 DCT.
 
-A turn first transposes (bit 2), then flips left to right (bit 0) and top to bottom (bit 1).
+A turn is a number from 0 to 7. It first transposes (bit 2), then flips left to right (bit 0) and top to bottom (bit 1).
 """
 
 from typing import Any

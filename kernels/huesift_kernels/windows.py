@@ -13,7 +13,7 @@ from huesift_kernels.turns import transposed
 SIDE = 32
 #: A shape is a unit vector times this scale.
 SCALE = 127
-#: Crop sides and offsets step by this share of the frame: half a step off still leaves the DCT recognisable.
+#: Crop sides and offsets step by this fraction of the frame: a crop half a step off still has a similar DCT.
 _STEP = 0.07
 #: The smallest window, as a share of the area: a little under the half-area crops that must be found.
 _MIN_AREA = 0.4
@@ -43,7 +43,7 @@ def _windows() -> tuple[Array, Array]:
 BASES = _bases()
 WINDOWS, ASPECTS = _windows()
 _REACH = np.c_[SPANS[:, 0] * SIDE, np.ceil(SPANS.sum(axis=1) * SIDE - 1e-6)].astype(np.int64)
-#: Photos' spectra fall with frequency; this evens them out and drops the mean.
+#: Photos' spectra fall with frequency; these weights flatten that, and zero the mean.
 WEIGHTS = (np.add.outer(np.arange(8), np.arange(8)) ** 0.7).astype(np.float32)
 #: Below this length a weighted DCT is rounding noise, and the picture is flat.
 _FLAT = 0.05
@@ -56,10 +56,10 @@ _swap_ones, _swap_twos, _swap_fours = (shuffler(np.arange(8) ^ bit) for bit in (
 _BUTTERFLY = np.array([[1, 1, -1, -1] * 2, [1] * 4 + [-1] * 4, [0, 0, 1, 1, 2, 2, 3, 3]], np.int32)
 #: The low bits of a score hold its window and turn.
 _TAG_BITS = 13
-#: Windows are kept at this length, so that scores are fine enough to spare those bits.
+#: Windows' vectors have this norm, so that scores are fine enough to spare those bits.
 _WINDOW_SCALE = 32767
-#: Scratch sizes: half-done DCTs, the windows and one shape, and whose each window and half is.
-_HALVES, _CACHE, _MADE = len(SPANS) * SIDE * 8, (len(WINDOWS) + 1) * 64, len(WINDOWS) + len(SPANS)
+#: Scratch sizes: column DCTs; the windows' vectors and one shape; and the thumbnail that each was made from.
+_COLUMN_DCTS, _CACHE, _MADE = len(SPANS) * SIDE * 8, (len(WINDOWS) + 1) * 64, len(WINDOWS) + len(SPANS)
 
 
 @inline
@@ -74,7 +74,7 @@ def _project(values: Array, at: int, stride: int, span: int) -> Any:
 
 @routine
 def project_down(pixels: Array, span: int, out: Array) -> None:
-    """The first half of the DCT of every window with that span down."""
+    """The DCT down the columns, which all windows with that vertical span share."""
     for x in range(0, SIDE, 8):
         store(out, (span * SIDE + x) * 8, _project(pixels, x, SIDE, span))
 
@@ -86,9 +86,9 @@ def rounded(values: Any) -> Any:
 
 
 @inline
-def window_shape(halves: Array, across: int, down: int, length: int) -> Any:
-    """The second half, as rounded int32 lanes of that length; zero when the window is flat."""
-    shape = _project(halves, down * SIDE * 8, 8, across) * load(WEIGHTS, 0, 64)
+def window_shape(column_dcts: Array, across: int, down: int, length: int) -> Any:
+    """The DCT across the rows, as rounded int32 lanes with norm `length`; zero when the window is flat."""
+    shape = _project(column_dcts, down * SIDE * 8, 8, across) * load(WEIGHTS, 0, 64)
     norm = math.sqrt(total(shape * shape))
     return rounded(shape * (length / norm if norm > _FLAT else 0.0))
 
@@ -126,7 +126,7 @@ def best_windows(
     `aspects[i]` holds the log aspects of the outer and the inner picture. Pairs of one thumbnail must be adjacent,
     and share its windows. A pose is `window * 8 + turn`.
     """
-    pixels, halves = local(np.float32, 1024), local(np.float32, _HALVES)
+    pixels, column_dcts = local(np.float32, 1024), local(np.float32, _COLUMN_DCTS)
     cache, made = local(np.int16, _CACHE), local(np.int32, _MADE)
     for i in range(_MADE):
         made[i] = -1
@@ -149,8 +149,8 @@ def best_windows(
                     across, down = WINDOWS[window, 0], WINDOWS[window, 1]
                     if made[len(WINDOWS) + down] != owner:
                         made[len(WINDOWS) + down] = owner
-                        project_down(pixels, down, halves)
-                    made_shape = convert(window_shape(halves, across, down, _WINDOW_SCALE), np.int16)
+                        project_down(pixels, down, column_dcts)
+                    made_shape = convert(window_shape(column_dcts, across, down, _WINDOW_SCALE), np.int16)
                     store(cache, window * 64, _by_parity(made_shape))
                 sums = splat(0, np.int32, 8)
                 for i in range(0, 64, 16):
@@ -158,7 +158,7 @@ def best_windows(
                 sums += _swap_ones(sums)
                 sums = _swap_twos(sums) + sums * load(_BUTTERFLY, 0, 8)
                 sums = _swap_fours(sums) + sums * load(_BUTTERFLY, 8, 8)
-                # Of equal scores the whole frame and the plainest turn win.
+                # Of equal scores the whole frame and the lowest turn win.
                 tags = splat((1 << _TAG_BITS) - 1 - window * 8 - turn, np.int32, 8) - load(_BUTTERFLY, 16, 8)
                 best = maximum(best, sums >> 5 << _TAG_BITS | tags)
         winner = largest(best)

@@ -54,8 +54,9 @@ def run_as_undo(monkeypatch, body):
         (InputError("bad\n\x1bname"), 1, r"huesift: error: bad\n\x1bname"),
         (FileNotFoundError(2, "No such file", "a.jpg"), 1, "huesift: error: a.jpg: No such file"),
         (KeyboardInterrupt(), 130, "huesift: interrupted"),
+        (EOFError("Ran out of input"), 1, "huesift: error: a file or stream ended early: Ran out of input"),
     ],
-    ids=["huesift", "system", "ctrl-c"],
+    ids=["huesift", "system", "ctrl-c", "eof"],
 )
 def test_failures_are_one_line(monkeypatch, error, status, line):
     def fail():

@@ -82,7 +82,7 @@ def test_trimming_equals_its_twin(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_sketch_equals_its_twin(seed):
+def test_the_copy_descriptors_equal_their_twin(seed):
     image = scene(seed, (64, 64))
     row = row_of(image)
     luma = (np.asarray(image) @ [77, 150, 29]).reshape(32, 2, 32, 2).sum(axis=(1, 3))

@@ -1,4 +1,4 @@
-"""Twins of the prefilter, top-k, border, window, alignment and sketch kernels."""
+"""Twins of the prefilter, top-k, border, window, alignment and copy descriptor kernels."""
 
 import numpy as np
 from scipy.fft import dctn

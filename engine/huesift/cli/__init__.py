@@ -78,6 +78,8 @@ class _Commands(click.Group):
             _fail(ctx, str(error))
         except OSError as error:
             _fail(ctx, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except EOFError as error:  # click would take it for Ctrl-D at a prompt, and exit without a word
+            _fail(ctx, f"a file or stream ended early: {error}")
         except MemoryError:
             _fail(ctx, "out of memory; try fewer --workers")
         finally:
@@ -99,6 +101,7 @@ class _Commands(click.Group):
                 say(line)
             status = error.exit_code
         except click.Abort:
+            say("huesift: interrupted")
             status = _INTERRUPTED
         sys.exit(status or 0)
 

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-#: The columns that `huesift_kernels.sketch.sketch` fills, in the order of its offsets.
-FIELDS = ("box", "thumb", "shape", "palette")
 WEIGHTS_FILE = Path(__file__).with_name("palette.npy")
 
 

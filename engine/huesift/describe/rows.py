@@ -70,7 +70,7 @@ class Describer:
         from huesift_kernels.resample import scratch_for
 
         fields: Any = self.dtype.fields
-        places = np.array([fields[name][1] for name in FIELDS + palette.FIELDS])
+        places = np.array([fields[name][1] for name in FIELDS])
         tables = class_limits(self.classes), places, palette.palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
         network = (*shipped_network(),)  # numba types a plain tuple fastest
         size, facts = MATRIX_START + -(-math.prod(self.classes.shape) // 8) * 8, fields["taken"][1]
