@@ -77,12 +77,13 @@ def _sample(plane: Array, x: Any, y: Any, rim: float) -> Any:
 
 
 @kernel("out")
-def warp(plane: Array, affine: tuple[float, ...], taps: int, rim: float, out: Array) -> None:
-    """`out[y, x]` is `plane` at (ax + by + c, dx + ey + f), or NaN from `rim` pixels beyond its outermost.
+def warp(plane: Array, terms: tuple[float, ...], taps: int, rim: float, out: Array) -> None:
+    """`out[y, x]` is `plane` at (ax + by + c, dx + ey + f) / (gx + hy + 1).
 
+    It is NaN from `rim` pixels beyond the plane's outermost.
     Each pixel is the mean of `taps` by `taps` bilinear samples spread over its area.
     """
-    (rows, columns), (a, b, c, d, e, f) = out.shape, affine
+    (rows, columns), (a, b, c, d, e, f, g, h) = out.shape, terms
     lanes, weight = load(_LANES, 0, 8), 1 / (taps * taps)
     for y in range(rows):
         store_at = y * columns
@@ -95,5 +96,8 @@ def warp(plane: Array, affine: tuple[float, ...], taps: int, rim: float, out: Ar
                 so_far = splat(0, np.float32, 8)
                 if tap:
                     so_far = last if x == columns - 8 else load(out, store_at + x, 8)
-                value = _sample(plane, (lanes + x) * a + x0, (lanes + x) * d + y0, rim)
-                store(out, store_at + x, so_far + value * weight)
+                across, down = (lanes + x) * a + x0, (lanes + x) * d + y0
+                if g != 0 or h != 0:
+                    depth = (lanes + x) * g + (g * u + h * v + 1)
+                    across, down = across / depth, down / depth
+                store(out, store_at + x, so_far + _sample(plane, across, down, rim) * weight)

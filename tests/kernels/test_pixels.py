@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from huesift.copies.pixels import pyramid
-from huesift.copies.pixels.affine import Affine
+from huesift.copies.transform import Transform
 from huesift_kernels import tiles
 from tests.twins import pixels as twin
 
@@ -29,8 +29,9 @@ def test_smooth(shape, halve):
 
 
 @pytest.mark.parametrize(("taps", "rim"), [(1, 2.0), (2, -1.0), (3, np.inf)])
-def test_warp(shape, taps, rim):
-    plane, where = noise((30, 25)), Affine(0.9137, -0.2071, 1.3013, 0.1519, 1.1093, -3.4007)
+@pytest.mark.parametrize("perspective", [(0, 0), (0.0041, -0.0029)])
+def test_warp(shape, taps, rim, perspective):
+    plane, where = noise((30, 25)), Transform(0.9137, -0.2071, 1.3013, 0.1519, 1.1093, -3.4007, *perspective)
     warped = pyramid.sample(plane, where, shape, taps=taps, rim=rim)
     np.testing.assert_allclose(warped, twin.warp(plane, where, taps, rim, shape), atol=0.01)
     assert np.isnan(warped).any() == (rim < np.inf)

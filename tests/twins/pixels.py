@@ -18,10 +18,10 @@ def smooth(plane, halve):
     return plane[: rows - 1 : 2, : columns - 1 : 2] if halve else plane
 
 
-def warp(plane, affine, taps, rim, shape):
-    (a, b, c, d, e, f), (rows, columns) = affine, shape
+def warp(plane, terms, taps, rim, shape):
+    (a, b, c, d, e, f, g, h), (rows, columns) = terms, shape
     v, u = (np.indices((rows * taps, columns * taps)) + 0.5) / taps - 0.5
-    x, y = a * u + b * v + c, d * u + e * v + f
+    x, y = np.array([a * u + b * v + c, d * u + e * v + f]) / (g * u + h * v + 1)
     values = map_coordinates(plane, [y, x], order=1, mode="nearest")
     values[np.max([-x, -y, x - plane.shape[1] + 1, y - plane.shape[0] + 1], axis=0) >= rim] = np.nan
     return values.reshape(rows, taps, columns, taps).mean((1, 3))

@@ -1,6 +1,9 @@
 """The outcome of checking one pair of images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+from huesift.copies import transform
+from huesift.copies.evidence import Evidence
 
 #: (a, b, c, d, e, f): the point (x, y) of the second image lies at (ax + by + c, dx + ey + f) in the first.
 #: Coordinates are shares of each whole, upright frame, from its top left corner.
@@ -35,10 +38,11 @@ class Verdict:
     score: float  #: agreement, from 0 to 1
     reason: str = ""  #: the evidence for `kind`, in words
     edits: tuple[str, ...] = ()
-    warp: Warp = IDENTITY
+    warp: transform.Transform = transform.IDENTITY  #: takes points of the second image to the first
     better: int = 0  #: the one to keep: 1 the first, -1 the second, 0 either
     why: str = ""  #: what makes that one better
     detail: int = 0  #: which has more real detail: 1 the first, -1 the second, 0 neither
+    evidence: Evidence | None = field(default=None, compare=False, repr=False)  #: if it was asked for
 
     @property
     def is_copy(self) -> bool:
@@ -47,4 +51,6 @@ class Verdict:
 
     def swapped(self) -> "Verdict":
         """The same verdict, with the images the other way round."""
-        return replace(self, warp=inverse(self.warp), better=-self.better, detail=-self.detail)
+        return replace(
+            self, warp=transform.Transform(*self.warp).inverse(), better=-self.better, detail=-self.detail
+        )

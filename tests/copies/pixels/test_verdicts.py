@@ -10,11 +10,10 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from bench.edits import EDITS, edit
 from bench.lookalikes import FAMILIES, encode, member, night, resave, scene
 from huesift.copies.pixels import fingerprint, judge, nearest_in_crowd
-from huesift.copies.pixels.affine import Affine
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Pyramid
 from huesift.copies.pixels.tone import has_other_spot
-from huesift.copies.verdict import IDENTITY, chained, inverse
+from huesift.copies.transform import IDENTITY, Transform
 from huesift.demo import draw_scene
 from huesift.errors import ImageError
 
@@ -42,7 +41,7 @@ def scaled(image, factor, method=Image.Resampling.LANCZOS):
 
 
 def rough(warp):
-    return chained(warp, (1.015, 0.004, -0.012, -0.004, 0.985, 0.014))
+    return Transform(*warp).after(Transform(1.015, 0.004, -0.012, -0.004, 0.985, 0.014))
 
 
 def stamped(image, text="© me"):
@@ -64,11 +63,11 @@ IMAGE = opened(PHOTO).convert("RGB")
 @pytest.mark.parametrize("name", EDITS)
 def test_each_edit_is_accepted_and_named_in_either_order(name):
     copy, warp = edit(name, IMAGE, np.random.default_rng(1))
-    verdict, other = judge(PHOTO, copy, rough(warp)), judge(copy, PHOTO, inverse(rough(warp)))
+    verdict, other = judge(PHOTO, copy, rough(warp)), judge(copy, PHOTO, rough(warp).inverse())
     assert verdict.kind == other.kind == ("same" if name in ("jpeg", "webp", "half") else "edited")
     assert set(verdict.edits) == set(other.edits) == NAMES.get(name, {name})
     assert verdict.better == -other.better == (0 if name in ("mirror", "turn", "brightness", "filter") else 1)
-    np.testing.assert_allclose(verdict.warp, warp, atol=0.004)
+    np.testing.assert_allclose(verdict.warp, Transform(*warp), atol=0.004)
 
 
 def test_edits_of_real_photos_are_accepted(images):
@@ -177,8 +176,11 @@ def test_a_small_light_of_another_colour_is_not_the_same():
 
 
 def test_spots_are_looked_for_under_a_slight_tilt():
-    pixels = np.asarray(scene(2, (1600, 1200)))
-    assert not has_other_spot(Overlay(Pyramid(pixels), Pyramid(pixels), Affine(1, 0.0005, 0, -0.0005, 1, 0)))
+    pixels, tilt = np.asarray(scene(2, (1600, 1200))), Transform(1, 0.0005, 0, -0.0005, 1, 0)
+    spotted = pixels.copy()
+    spotted[500:520, 700:720] = 255, 0, 255
+    assert not has_other_spot(Overlay(Pyramid(pixels), Pyramid(pixels), tilt))
+    assert has_other_spot(Overlay(Pyramid(pixels), Pyramid(spotted), tilt))
 
 
 def test_camera_originals_beat_their_resaves(images):

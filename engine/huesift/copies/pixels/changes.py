@@ -5,21 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from huesift.copies.pixels.noise import saving_noise
 from huesift.copies.pixels.pyramid import Plane
 from huesift.copies.pixels.tiles import Mask, Tiles
 
-#: A tile with less variance than this, plus this share of a squared quantiser step, says little.
+#: A tile has little weight if its variance is below the first plus the second times the squared quantiser step.
 _FAINT = 1.0, 0.01
-#: The better tiles speak for the picture, since a mark may cover the rest.
-_SPEAKING = 0.4
-#: An error doubles, for the same cause, in a tile that spans this many levels.
+#: The misfit is this low quantile of the tiles' residuals, so that a watermark does not raise it.
+_MISFIT_QUANTILE = 0.4
+#: Errors grow with contrast: they are twice as large in a tile that spans this many levels as in a flat one.
 _CONTRAST = 120
-#: A change is this many times a high error, kept between these multiples of a usual one...
+#: A tile is changed if its error is this many times the tiles' 90th percentile, clamped to these multiples of
+#: their 60th.
 _ABOVE_HIGH, _ABOVE_USUAL = 2.5, (3.0, 5.5)
-#: ...but at least this many levels, plus this share of a quantiser step; beyond the cap it always is one.
-_MIN_CHANGE, _MAX_CHANGE = (4.5, 0.35), 22.0
+#: That limit is at least this many times `saving_noise`, and at most this many levels.
+_MIN_CHANGE, _MAX_CHANGE = 7.3, 22.0
 #: A filter clips and mixes colours, so the least change is this many times larger.
-_RETONED = 3
+_AFTER_TONE_CHANGE = 3
 #: Blur is made up for only roughly, so it raises the least change by this many times itself.
 _PER_BLUR = 3
 #: Changes that stay within this many times the limit are too faint to say which image has them.
@@ -32,9 +34,10 @@ _ONE_SIDED = 2.2
 SHARPER = 0.4, 1.5
 #: Blurring a place moves its mean by less than this share of the errors. It takes edges away, where ink adds them.
 _BALANCED = 0.065
-#: A bar is on the one in which this much more of the changed tiles reach one and the same gray.
+#: A bar is on the image in which the share of changed tiles that hold one common gray is higher by this much.
 _EVENER = 0.25
-#: A bar's lines of tiles are this much changed, hold this much of the changes, and are under this share of all.
+#: A row or column of tiles is part of a bar if the first share of it changed. Bars hold at least the second share
+#: of all changes, and cover less than the third share of the frame.
 _ACROSS, _BANDED, _MAX_BAR = 0.55, 0.75, 0.36
 #: Lettering has gaps. A solid patch over more than this share of the frame is another picture in one template.
 _MAX_SOLID = 0.15
@@ -57,17 +60,17 @@ def misfit(tiles: Tiles, gain: float, step: float) -> float:
     unexplained = np.minimum(unexplained, abs(edges))  # a vignette tilts a tile but leaves its edges
     order = unexplained.argsort()
     weights = (weaker / (weaker + faint))[order].cumsum()
-    return float(unexplained[order[weights.searchsorted(_SPEAKING * weights[-1])]])
+    return float(unexplained[order[weights.searchsorted(_MISFIT_QUANTILE * weights[-1])]])
 
 
 @dataclass(frozen=True, slots=True)
-class Changes:
+class LocalChanges:
     """The tiles that differ by more than saving explains."""
 
     tiles: Mask
     share: float  #: of the tiles in which either image shows something
     edit: str  #: "border", "caption", "watermark" or "retouch"
-    inked: bool  #: something was put on one image, rather than each showing its own thing
+    overlaid: bool  #: something was put on one image, rather than each showing its own thing
     marked: float  #: which image that was, on the scale of `SHARPER`: above 0 the base, below 0 the other
 
 
@@ -107,25 +110,27 @@ def _painted(tiles: Tiles, changed: Mask) -> int:
     return int(math.copysign(1, ours - theirs)) if abs(ours - theirs) > _EVENER else 0
 
 
-def find_changes(tiles: Tiles, step: float, *, retoned: bool, close: bool) -> Changes | None:
+def find_changes(tiles: Tiles, step: float, *, tone_changed: bool, close: bool) -> LocalChanges | None:
     """Compare each tile's largest error with the others'; None if all are alike."""
     spans = tiles.high - tiles.low
     span = np.maximum(spans[0], spans[1])
     peak, common = np.maximum(tiles.over, tiles.under), np.minimum(spans[0], spans[1])
-    floor = (_MIN_CHANGE[0] + _MIN_CHANGE[1] * step) * (
-        _RETONED if retoned else 1 + _PER_BLUR * abs(tiles.blur)
+    floor = (
+        _MIN_CHANGE
+        * saving_noise(step)
+        * (_AFTER_TONE_CHANGE if tone_changed else 1 + _PER_BLUR * abs(tiles.blur))
     )
     cap = max(_MAX_CHANGE, step)
     if peak.max() < min(floor, cap):
         return None
-    strain = peak / (1 + nearby(tiles, common) / _CONTRAST)  # JPEG's ringing spills over from an edge
+    relative = peak / (1 + nearby(tiles, common) / _CONTRAST)  # JPEG's ringing spills over from an edge
     shown, both = span > _FLAT, common > _FLAT
-    usual, high = quantile(strain[both], 0.6), quantile(strain[both], 0.9)
+    usual, high = quantile(relative[both], 0.6), quantile(relative[both], 0.9)
     unusual = min(max(_ABOVE_HIGH * high, _ABOVE_USUAL[0] * usual), _ABOVE_USUAL[1] * usual)
     limit = min(max(unusual, floor), cap)
-    changed = strain > limit
-    if retoned or not close:
-        changed &= tiles.error > _RESHAPED * (1 + retoned) * (tiles.variance[0] + tiles.variance[1])
+    changed = relative > limit
+    if tone_changed or not close:
+        changed &= tiles.error > _RESHAPED * (1 + tone_changed) * (tiles.variance[0] + tiles.variance[1])
     count = int(np.count_nonzero(changed))
     if not count:
         return None
@@ -135,11 +140,11 @@ def find_changes(tiles: Tiles, step: float, *, retoned: bool, close: bool) -> Ch
     )
     bands, edges = _bands(tiles, changed), math.log(ours / theirs)
     solid = np.count_nonzero(nearby(tiles, ~changed) == 0) > _MAX_SOLID * len(tiles)
-    inked = bool(bands) or (not solid and abs(edges) + 1.5 * math.log(stronger / weaker) > _ONE_SIDED)
+    overlaid = bool(bands) or (not solid and abs(edges) + 1.5 * math.log(stronger / weaker) > _ONE_SIDED)
     marked = (_painted(tiles, changed) * SHARPER[1] if bands in ("border", "caption") else 0) or edges
     if abs(np.subtract(*tiles.mean[:, changed]).mean()) < _BALANCED * peak[changed].mean():
         marked = -math.copysign(SHARPER[0], edges)
-    share, plain = count / np.count_nonzero(shown | changed), inked and strain.max() > _PLAINLY * limit
-    return Changes(
-        changed, share, bands or ("watermark" if inked else "retouch"), inked, marked if plain else 0
+    share, plain = count / np.count_nonzero(shown | changed), overlaid and relative.max() > _PLAINLY * limit
+    return LocalChanges(
+        changed, share, bands or ("watermark" if overlaid else "retouch"), overlaid, marked if plain else 0
     )

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.pixels.affine import Affine
 from huesift.copies.pixels.graphics import has_paper
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Plane, Pyramid, decode_within, luminance, sample
+from huesift.copies.transform import IDENTITY, Transform
 
 #: Spectra are taken of this many rows and as many columns, each this long.
 _LINES, _LENGTH = 32, 256
@@ -27,7 +27,7 @@ def _spectra(lines: list[Plane]) -> NDArray[np.complex64]:
     return np.fft.rfft(slopes * np.hanning(slopes.shape[1]).astype(np.float32)).astype(np.complex64)
 
 
-def _is_enlargement(small: Pyramid, large: Pyramid, warp: Affine) -> bool:
+def _is_enlargement(small: Pyramid, large: Pyramid, warp: Transform) -> bool:
     """Whether the frequencies that only `large` can hold are echoes of `small`, to which `warp` takes it."""
     side = math.sqrt(small.picture.width * small.picture.height)
     if side > _MAX_SIDE:
@@ -37,7 +37,7 @@ def _is_enlargement(small: Pyramid, large: Pyramid, warp: Affine) -> bool:
         picture = decode_within(large.content, math.ceil(1.4 * side))
     height, width = picture.pixels.shape[:2]
     reduction, length = round(picture.width / width), min(height, width, _LENGTH)
-    grid = Affine(picture.width / reduction, 0, -0.5, 0, picture.height / reduction, -0.5)
+    grid = Transform(picture.width / reduction, 0, -0.5, 0, picture.height / reduction, -0.5)
     onto_small, limit = (
         small.grid(0).after(warp).after(grid.inverse()),
         length / 2 * side / math.sqrt(height * width),
@@ -46,12 +46,12 @@ def _is_enlargement(small: Pyramid, large: Pyramid, warp: Affine) -> bool:
         return False
     real, guessed = [], []
     for pixels, turn in (
-        (picture.pixels, Affine(1, 0, 0, 0, 1, 0)),
-        (picture.pixels.swapaxes(0, 1), Affine(0, 1, 0, 1, 0, 0)),
+        (picture.pixels, IDENTITY),
+        (picture.pixels.swapaxes(0, 1), Transform(0, 1, 0, 1, 0, 0)),
     ):
         stride, start = len(pixels) // _LINES, (pixels.shape[1] - length) // 2
         real.append(luminance(pixels[::stride, start : start + length]))
-        lines = onto_small.after(turn).after(Affine(1, 0, start, 0, stride, 0))
+        lines = onto_small.after(turn).after(Transform(1, 0, start, 0, stride, 0))
         guessed.append(sample(small.plane(0), lines, real[-1].shape, rim=math.inf))
     ours, theirs = _spectra(real), _spectra(guessed)
     powers = np.stack([abs(ours) ** 2, abs(theirs) ** 2, (ours * theirs.conj()).real]).sum(1)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from huesift.copies.pixels.affine import Affine
 from huesift.copies.pixels.changes import quantile
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Pyramid, sample
+from huesift.copies.transform import Transform
 
 #: Frames coincide to within this many pixels (resizers differ by half of one) plus this share.
-_SLIP_PIXELS, _SLIP_SHARE = 0.7, 0.002
+_TOLERANCE_PIXELS, _TOLERANCE_SHARE = 0.7, 0.002
 #: A smaller turn, in degrees, is an error of measurement.
 _MIN_TILT = 0.4
 #: No editor skews a picture by this many degrees; a camera that moves does.
@@ -30,10 +30,10 @@ _INK_LEVELS, _MIN_INK = 60, 0.03
 _MARGIN = (8, 48)
 #: For each side of a frame, the map from (along it, outwards from it) to shares of that frame.
 _SIDES = (
-    Affine(0, -1, 0, 1, 0, 0),
-    Affine(1, 0, 0, 0, -1, 0),
-    Affine(0, 1, 1, 1, 0, 0),
-    Affine(1, 0, 0, 0, 1, 1),
+    Transform(0, -1, 0, 1, 0, 0),
+    Transform(1, 0, 0, 0, -1, 0),
+    Transform(0, 1, 1, 1, 0, 0),
+    Transform(1, 0, 0, 0, 1, 1),
 )
 
 
@@ -49,28 +49,28 @@ class Framing:
     same_size: bool  #: the files have as many pixels, as two shots from one camera do
 
 
-def _slip(image: Pyramid, other: Pyramid, warp: Affine) -> tuple[float, float]:
+def _tolerance(image: Pyramid, other: Pyramid, warp: Transform) -> tuple[float, float]:
     """The tolerance across and down, in shares of `image`, which `warp` takes to `other`."""
-    pixels = _SLIP_PIXELS + (image.reduction > 1 or other.reduction > 1) * 0.4
+    pixels = _TOLERANCE_PIXELS + (image.reduction > 1 or other.reduction > 1) * 0.4
     across, down = Overlay(image, other, warp).densities
-    return pixels / (image.width * min(across, 1)) + _SLIP_SHARE, pixels / (
+    return pixels / (image.width * min(across, 1)) + _TOLERANCE_SHARE, pixels / (
         image.height * min(down, 1)
-    ) + _SLIP_SHARE
+    ) + _TOLERANCE_SHARE
 
 
-def _margins(image: Pyramid, other: Pyramid, warp: Affine) -> frozenset[str]:
+def _margins(image: Pyramid, other: Pyramid, warp: Transform) -> frozenset[str]:
     """What `image` shows beyond the frame of `other`; `warp` takes the first to the second."""
     back = warp.inverse()
     left, top, right, bottom = warp.bounds()
-    slips, found = _slip(other, image, back), set[str]()
+    tolerances, found = _tolerance(other, image, back), set[str]()
     rows, columns = _MARGIN
     for index, depth in enumerate((-left, -top, right - 1, bottom - 1)):
-        slip = slips[index % 2]
-        if depth <= slip:
+        tolerance = tolerances[index % 2]
+        if depth <= tolerance:
             continue
         edge, plane = image.grid(0).after(back).after(_SIDES[index]), image.plane(0)
-        start = min(slip, depth / 2)
-        strip = Affine(1 / columns, 0, 0.5 / columns, 0, (depth - start) / rows, start)
+        start = min(tolerance, depth / 2)
+        strip = Transform(1 / columns, 0, 0.5 / columns, 0, (depth - start) / rows, start)
         values = sample(plane, edge.after(strip), _MARGIN, rim=0.5)
         inside = int(np.count_nonzero(values == values))
         if inside < columns / 2:
@@ -82,7 +82,7 @@ def _margins(image: Pyramid, other: Pyramid, warp: Affine) -> frozenset[str]:
         if plain < _PADDING[0] or np.count_nonzero(distance < _PADDING_LEVELS) < _PADDING[1] * inside:
             found.add("scene")
             continue
-        inner = sample(plane, edge.after(strip._replace(f=-2 * slip)), (1, columns))
+        inner = sample(plane, edge.after(strip._replace(f=-2 * tolerance)), (1, columns))
         if (
             np.count_nonzero(
                 abs(inner - gray) < _SEAM + 4 * quantile(distance[distance < _PADDING_LEVELS], 0.5)
@@ -97,18 +97,18 @@ def _margins(image: Pyramid, other: Pyramid, warp: Affine) -> frozenset[str]:
 
 def frame(overlay: Overlay) -> Framing:
     """Name the geometric edits."""
-    base, other, warp = overlay.base.picture, overlay.other.picture, overlay.warp
+    base, other, warp = overlay.base.picture, overlay.other.picture, overlay.warp.tangent()
     a, d = warp.a * other.width / base.width, warp.d * other.height / base.width
     b, e = warp.b * other.width / base.height, warp.e * other.height / base.height
     across, down = math.hypot(a, d), math.hypot(b, e)
     mirrored = warp.determinant < 0
     angle = math.degrees(math.atan2(d, a))
     quarters = round(angle / 90)
-    blunt = 1 / min(overlay.base.width, overlay.base.height)  # the angle that one pixel spans
-    tilted = abs(angle - 90 * quarters) > _MIN_TILT + math.degrees(blunt) / 4
+    pixel_angle = 1 / min(overlay.base.width, overlay.base.height)  # the angle that one pixel spans
+    tilted = abs(angle - 90 * quarters) > _MIN_TILT + math.degrees(pixel_angle) / 4
     beyond = (
-        _margins(overlay.base, overlay.other, warp),
-        _margins(overlay.other, overlay.base, warp.inverse()),
+        _margins(overlay.base, overlay.other, overlay.warp),
+        _margins(overlay.other, overlay.base, overlay.warp.inverse()),
     )
     margins = beyond[0] | beyond[1]
     padding = set() if tilted else margins & {"border", "caption"}
@@ -119,10 +119,11 @@ def frame(overlay: Overlay) -> Framing:
         "crop": "scene" in margins or ("blank" in margins and not padding and not tilted),
         "border": "border" in padding,
         "caption": "caption" in padding,
-        "stretch": abs(across / down - 1) > _MIN_STRETCH + 1.5 * blunt,
+        "stretch": abs(across / down - 1) > _MIN_STRETCH + 1.5 * pixel_angle,
     }
     skew = abs(a * b + d * e) / (across * down)
-    moved = skew > math.radians(_MAX_SKEW) + blunt or "scene" in beyond[0] & beyond[1]
+    skewed = skew > math.radians(_MAX_SKEW) + pixel_angle or max(overlay.warp.gap(warp)) > pixel_angle
+    moved = skewed or "scene" in beyond[0] & beyond[1]
     scale = math.sqrt(across * down)
     larger = (scale < 1 - _SAME_SCALE) - (scale > 1 + _SAME_SCALE)
     same_size = base.width * base.height == other.width * other.height

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.pixels.affine import Affine
+from huesift.copies.pixels.noise import GIF_QUALITY, quantiser_step
+from huesift.copies.transform import Transform
 from huesift.decode import Picture, decode
 from huesift_kernels import planes
 
@@ -18,8 +19,6 @@ FIRST_SIDE = 320
 CLOSE_SIDE = 1280
 #: The shortest side of a plane: a tile and its rim, with room to move.
 MIN_SIDE = 12
-#: The JPEG quality assumed of lossy files that do not say, and the one whose errors match a GIF's palette.
-_USUAL_QUALITY, _GIF_QUALITY = 60, 22
 
 
 def luminance(pixels: NDArray[np.uint8]) -> Plane:
@@ -39,17 +38,13 @@ def smooth(plane: Plane, *, halve: bool = False) -> Plane:
     return out
 
 
-def sample(plane: Plane, where: Affine, shape: tuple[int, ...], *, taps: int = 1, rim: float = 2.0) -> Plane:
+def sample(
+    plane: Plane, where: Transform, shape: tuple[int, ...], *, taps: int = 1, rim: float = 2.0
+) -> Plane:
     """A plane of `shape` whose pixel (x, y) is `plane` at `where` of it; NaN from `rim` pixels outside."""
     out = np.empty(shape, np.float32)
     planes.warp(plane, tuple(map(float, where)), taps, rim, out)
     return out
-
-
-def _step(quality: int) -> float:
-    """The quantiser step that saving applied to middling frequencies; 16 at JPEG quality 50."""
-    quality = min(quality or _USUAL_QUALITY, 100)
-    return max(16 * (50 / quality if quality < 50 else 2 - quality / 50), 1.0)
 
 
 def decode_within(content: Content, side: int) -> Picture:
@@ -72,7 +67,7 @@ class Pyramid:
         self.content = content
         self.picture = picture = decode_within(content, side)
         self.is_gif = isinstance(content, bytes) and content[:3] == b"GIF"
-        self.step = _step(_GIF_QUALITY if self.is_gif else picture.quality)
+        self.step = quantiser_step(GIF_QUALITY if self.is_gif else picture.quality)
         self._levels = [luminance(picture.pixels)]
         rows, columns = picture.pixels.shape[:2]
         self.reduction = 1 << round(math.log2(max(picture.width / columns, picture.height / rows)))
@@ -97,6 +92,6 @@ class Pyramid:
             self._levels.append(smooth(self._levels[-1], halve=True))
         return self._levels[level]
 
-    def grid(self, level: int) -> Affine:
+    def grid(self, level: int) -> Transform:
         """The map from shares of the frame to the pixel indices of a level."""
-        return Affine(self.width / (1 << level), 0.0, -0.5, 0.0, self.height / (1 << level), -0.5)
+        return Transform(self.width / (1 << level), 0.0, -0.5, 0.0, self.height / (1 << level), -0.5)

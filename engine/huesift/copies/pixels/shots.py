@@ -30,7 +30,7 @@ _RESAMPLED = 0.045
 _OTHER_DETAIL, _FINE_STEP = 0.015, 3
 
 
-def has_fresh_noise(tiles: Tiles, step: float, *, same_settings: bool, retoned: bool) -> bool:
+def has_fresh_noise(tiles: Tiles, step: float, *, same_settings: bool, tone_changed: bool) -> bool:
     """Whether each has fine noise of its own, more than saving with this quantiser step would make."""
     total = tiles.fine[0] + tiles.fine[1]
     shown = total > _ROUNDING
@@ -48,7 +48,7 @@ def has_fresh_noise(tiles: Tiles, step: float, *, same_settings: bool, retoned: 
     limit: float = _SAVING * _WITH_DETAIL**share * step * step
     if not same_settings:
         return less > max(limit, _BLOCKING) and share < _UNSHARED
-    return less > (limit if retoned else limit / _SAME_SETTINGS)
+    return less > (limit if tone_changed else limit / _SAME_SETTINGS)
 
 
 def has_other_detail(tiles: Tiles, step: float) -> bool:

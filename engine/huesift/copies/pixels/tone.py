@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from huesift.copies.pixels.affine import Affine, Box
 from huesift.copies.pixels.changes import quantile
+from huesift.copies.pixels.noise import saving_noise
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Plane, Pyramid, sample
+from huesift.copies.transform import IDENTITY, Box, Transform
 from huesift_kernels.resample import MAX_SIDE, resample, scratch_for
 
 #: Colours are compared as the means of up to this many cells a side, each wide enough to hold its chroma.
 _CELLS, _CELL_PIXELS = 32, 5
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32)
-#: Saving moves luminance and chroma by less than this many levels, plus this share of a quantiser step.
-_SAVING = (0.6, 0.04), (1.0, 0.12)
+#: Saving moves the cells' luminance and chroma by less than this many times `saving_noise`, in root mean square.
+_SAVING = 0.92, 2.0
 #: Resizing and saving overshoot at edges; next to white the overshoot is clipped, by up to this share of them.
 _CLIPPING = 0.6
 #: It never adds up to more levels than this.
@@ -24,10 +25,11 @@ _MAX_CLIPPING = 8
 _RIDGE = 16 * np.eye(8, dtype=np.float32)
 #: Chroma, in levels, below which an image is gray and above which it is in colour.
 _GRAY, _COLOURED = 0.4, 1.0
-#: A cell was repainted if it is off by this many times more than most, and by this much (in `_SAVING`'s form).
-_UNUSUAL, _REPAINTED = 5, ((2.5, 0.12), (6.0, 0.3))
+#: A cell has another colour if its error is this many times the 90th percentile, and in luminance or in chroma
+#: this many times `saving_noise`.
+_UNUSUAL, _PATCH = 5, (3.5, 8.4)
 #: Small spots are looked for in up to this many cells a side. Saving drops the chroma of those fainter than this.
-_SPOT_CELLS, _SPOT = MAX_SIDE, (24.0, 2.5)
+_SPOT_CELLS, _SPOT = MAX_SIDE, 44
 #: Resizing, and chroma kept at half size, bleed this share of a cell's contrast into the next.
 _BLEEDING = 0.12
 
@@ -39,7 +41,7 @@ class Tone:
     edits: tuple[str, ...]
     gain: float  #: the base's contrast over the other's
     gray: tuple[bool, bool]
-    repainted: bool  #: the colours are unchanged but for some place
+    has_patch: bool  #: the colours are unchanged but for some place
 
 
 def _cells(image: Pyramid, box: Box, side: int) -> Plane:
@@ -61,12 +63,12 @@ def _colours(overlay: Overlay, most: int = _CELLS) -> tuple[Plane, Plane]:
     box = left + across, top + down, right - across, bottom - down
     pixels = math.sqrt((right - left) * overlay.base.width * (bottom - top) * overlay.base.height)
     side = min(max(int(pixels / _CELL_PIXELS) // 8 * 8, 8), most)
-    there, taps = overlay.warp.after(Affine.onto(*box)), 3 if tilt * side > 0.1 else 1
+    there, taps = overlay.warp.after(Transform.onto(*box)), 3 if tilt * side > 0.1 else 1
     side = min(side, MAX_SIDE // taps // 8 * 8)
     ours, theirs = _cells(overlay.base, box, side), _cells(overlay.other, there.overlap(), taps * side)
-    grid, finer = (Affine(cells, 0, -0.5, 0, cells, -0.5) for cells in (side, taps * side))
-    where = finer.after(Affine.onto(*there.overlap()).inverse()).after(there).after(grid.inverse())
-    if max(where.gap(Affine(1, 0, 0, 0, 1, 0))) > 0.01:
+    grid, finer = (Transform(cells, 0, -0.5, 0, cells, -0.5) for cells in (side, taps * side))
+    where = finer.after(Transform.onto(*there.overlap()).inverse()).after(there).after(grid.inverse())
+    if max(where.gap(IDENTITY)) > 0.01:
         theirs = np.array([sample(plane, where, (side, side), taps=taps) for plane in theirs])
         np.copyto(theirs, ours, where=np.isnan(theirs))
     return ours, theirs
@@ -107,11 +109,11 @@ def _clipped_contrast(*images: Pyramid) -> float:
 def compare_tone(overlay: Overlay) -> Tone:
     """Name the change of colour, if there is one."""
     ours, theirs = _colours(overlay)
-    coarseness, count = overlay.step, ours[0].size
-    luma_limit, chroma_limit = (levels + share * coarseness for levels, share in _SAVING)
+    noise, count = saving_noise(overlay.step), ours[0].size
+    luma_limit, chroma_limit = (times * noise for times in _SAVING)
     chroma = [math.sqrt(np.vdot(cells[1:], cells[1:]) / count) for cells in (ours, theirs)]
     gray, gaps = (chroma[0] < _GRAY, chroma[1] < _GRAY), abs(ours - theirs).reshape(3, count)
-    spots = [levels + share * coarseness for levels, share in _REPAINTED]
+    spots = [times * noise for times in _PATCH]
     (y, blue, red), (worst_y, *worst) = np.vecdot(gaps, gaps).tolist(), gaps.max(1).tolist()
     unchanged = y < count * luma_limit**2 and blue + red < count * chroma_limit**2
     if unchanged and worst_y < spots[0] and max(worst) < spots[1]:
@@ -131,13 +133,13 @@ def compare_tone(overlay: Overlay) -> Tone:
         edits = ("recolour",)
     elif luma > luma_limit:
         edits = ("brightness",)
-    repainted = False
+    has_patch = False
     if not (edits or overlay.base.is_gif or overlay.other.is_gif):  # a palette drops rare colours
         strays = (abs(left[0]), abs(terms[5])), (np.hypot(left[1], left[2]), np.hypot(terms[6], terms[7]))
         for (stray, edge), spot in zip(strays, spots, strict=True):
             limit = max(_UNUSUAL * quantile(stray, 0.9), spot)
-            repainted |= bool((stray > limit + _BLEEDING * edge).any())
-    return Tone(edits, (2 + slope) / (2 - slope), gray, repainted)
+            has_patch |= bool((stray > limit + _BLEEDING * edge).any())
+    return Tone(edits, (2 + slope) / (2 - slope), gray, has_patch)
 
 
 def has_other_spot(overlay: Overlay) -> bool:
@@ -147,4 +149,4 @@ def has_other_spot(overlay: Overlay) -> bool:
     ours, theirs = _colours(overlay, _SPOT_CELLS)
     gap = np.hypot(*ours[1:] - theirs[1:]).ravel()
     worst = float(gap.max())  # coloured print bleeds in many cells
-    return worst > _SPOT[0] + _SPOT[1] * overlay.step and worst > _UNUSUAL / 2 * quantile(gap, 0.995)
+    return worst > _SPOT * saving_noise(overlay.step) and worst > _UNUSUAL / 2 * quantile(gap, 0.995)

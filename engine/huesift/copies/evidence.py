@@ -1,0 +1,40 @@
+"""What was measured on two aligned images. A verdict is decided from this alone."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """No field depends on which image is the first. Measuring stops once a pair is seen to differ, and the
+    later fields then keep their defaults."""
+
+    aligned: bool = False  #: some transform makes the two correlate
+    misfit: float = 1.0  #: the share of variance left unexplained, in the tiles that match best
+    viewpoint_moved: bool = False  #: each frame sticks out of the other, or one is skewed
+
+    blank: bool = False  #: neither shows anything
+    blanks_match: bool = False  #: they are blank in one colour, and share any grain
+
+    resized: bool = False
+    frame_edits: tuple[str, ...] = ()  #: "crop", "mirror" and the like
+    tone_edits: tuple[str, ...] = ()  #: "gray", "brightness" or "recolour"
+    refocused: bool = False  #: one is so much blurrier that every edge differs
+    sharpness_differs: bool = False  #: fine detail is stronger in one than saving explains
+
+    changed_share: float = 0.0  #: of the tiles that show something, those whose luminance differs
+    change: str = ""  #: what those tiles look like: "border", "caption", "watermark" or "retouch"
+    overlaid: bool = False  #: something was put on one image, rather than each showing its own thing
+    colour_patch: bool = False  #: some part has another colour, while the rest has the same
+
+    own_noise: bool = False  #: each has sensor noise that the other lacks
+    own_detail: bool = False  #: in what passes for a crop, each has fine detail that the other lacks
+    taken_apart: bool = False  #: both have a capture time, and these differ
+    squared_error: float = 0.0  #: the mean squared difference in luminance, in 8-bit levels
+
+    pixels: int = 0  #: in the image with the lower resolution
+    tiles: int = 0  #: how many 8x8 tiles were compared
+    graphic: bool = False  #: they are text or a drawing, not a photo
+    rewritten: bool = False  #: the changed tiles hold characters or strokes in both images
+    simple: bool = False  #: they show so little that different pictures could match by chance
+
+    frames_match: bool = True  #: every later frame or page matches as the first does

@@ -1,0 +1,66 @@
+"""The second stage of a verdict: reduce the comparison of two aligned images to `Evidence`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from huesift.copies.evidence import Evidence
+from huesift.copies.pixels.comparison import REFOCUSED, Comparison
+from huesift.copies.pixels.deciding import COPY_MISFIT
+from huesift.copies.pixels.graphics import REWRITTEN, Drawing, find_drawing, is_rewritten
+from huesift.copies.pixels.shots import has_fresh_noise, has_other_detail, taken_apart
+from huesift.copies.pixels.tone import has_other_spot
+
+#: A graphic with fewer tiles of strokes, at the size of the study, is too simple for an edit to be proved.
+_MIN_STROKES = 40
+#: A second shot that lies inside the first has a larger misfit than this; a true crop seldom has.
+_ZOOM_MISFIT = 0.008
+
+
+def measure(pair: Comparison) -> Evidence:
+    """Everything that `decide` needs, or as much as rules the pair out."""
+    framing, tone, tiles, overlay = pair.framing, pair.tone, pair.tiles, pair.overlay
+    if pair.misfit > COPY_MISFIT or framing.moved:
+        return Evidence(aligned=True, misfit=pair.misfit, viewpoint_moved=framing.moved)
+    base, other, changes = overlay.base.picture, overlay.other.picture, pair.changes
+    same_settings = framing.same_size and not framing.larger and base.quality == other.quality
+    # One camera's files are all one size, so what passes for a crop among them could be a closer shot.
+    may_be_zoomed = framing.same_size and pair.misfit > _ZOOM_MISFIT and "crop" in framing.edits
+    seen = Evidence(
+        aligned=True,
+        misfit=pair.misfit,
+        resized=bool(framing.larger),
+        frame_edits=framing.edits,
+        tone_edits=tone.edits,
+        refocused=pair.close and abs(tiles.blur) > REFOCUSED,
+        changed_share=float(changes.share) if changes else 0.0,
+        change=changes.edit if changes else "",
+        overlaid=bool(changes and changes.overlaid),
+        colour_patch=tone.has_patch or (pair.close and not pair.edits and has_other_spot(overlay)),
+        own_noise=pair.close
+        and has_fresh_noise(tiles, overlay.step, same_settings=same_settings, tone_changed=bool(tone.edits)),
+        own_detail=pair.close and may_be_zoomed and has_other_detail(tiles, overlay.step),
+        taken_apart=taken_apart(base, other),
+        squared_error=float(tiles.error.mean()),
+        pixels=base.width * base.height,
+        tiles=len(tiles),
+        rewritten=bool(changes and pair.close and is_rewritten(tiles, changes.tiles, paper=pair.paper)),
+    )
+    if seen.own_noise or seen.rewritten:
+        return seen
+    if not (changes or pair.edits or seen.colour_patch):
+        return replace(seen, sharpness_differs=not seen.refocused and pair.generations.differ_in_sharpness())
+    if not (pair.paper or pair.sparse):
+        return seen
+    drawing = find_drawing(tiles, changes.tiles if changes else None)
+    rewritten = bool(changes and drawing.strokes[changes.tiles].mean() > REWRITTEN)
+    return replace(seen, graphic=drawing.is_graphic, rewritten=rewritten, simple=_is_simple(pair, drawing))
+
+
+def _is_simple(pair: Comparison, drawing: Drawing) -> bool:
+    """Whether there is too little in the picture to prove that one was edited from the other."""
+    if not drawing.is_graphic:
+        return pair.sparse and not drawing.is_textured
+    base, other = pair.overlay.base.picture, pair.overlay.other.picture
+    icon = all(pair.tone.gray) and (base.alpha or other.alpha or base.width == base.height)
+    return icon or bool(np.count_nonzero(drawing.strokes) < _MIN_STROKES * pair.zoom)
