@@ -1,0 +1,195 @@
+"""The tags of TIFF directories, by value: those of an EXIF block in any format, and those of a TIFF file."""
+
+import struct
+from collections.abc import Callable
+
+from huesift.decode.tags import _TYPE_SIZES as TYPE_SIZES
+from huesift.decode.tags import Directory, Tags
+from huesift.inventory.exif_tags import EXIF, GPS, INTEROPERABILITY, MAIN, Value, hold_tags
+from huesift.inventory.holdings import (
+    DAMAGED,
+    SECOND_PICTURE,
+    UNKNOWN,
+    Inventory,
+    TooLargeError,
+    digest,
+    gaps,
+)
+from huesift.inventory.photoshop import read_iptc, read_resources
+from huesift.inventory.profiles import hold_profile
+from huesift.inventory.xmp import read_xmp
+
+_POINTERS = {34665: EXIF, 34853: GPS, 40965: INTEROPERABILITY}
+_BLOCKS: dict[int, Callable[[Inventory, bytes], None]] = {
+    700: read_xmp,
+    33723: read_iptc,
+    34377: read_resources,
+    34675: hold_profile,
+}
+#: The tags that give the offsets of pixels, with those that give their lengths: strips, tiles and JPEG.
+_PIXELS = ((273, 279), (324, 325), (513, 514))
+_SUBFILE_TYPE, _WIDTH, _SUB_DIRECTORIES, _MAKER_NOTE = 254, 256, 330, 37500
+_REDUCED, _MASK = 1, 4
+_CODES = {
+    3: "H",
+    4: "I",
+    5: "I",
+    6: "b",
+    8: "h",
+    9: "i",
+    10: "i",
+    11: "f",
+    12: "d",
+    13: "I",
+    16: "Q",
+    17: "q",
+}
+_RATIONALS, _BYTES = (5, 10), (1, 2, 7)
+#: Longer lists of numbers are compared as bytes, and so only within one byte order.
+_MAX_NUMBERS = 4096
+#: Writers align values to at most four bytes, and some leave what was in memory in between.
+_ALIGNMENT = 4
+#: Tags may share a value, but to read more than this many times the file's size is a crafted file.
+_MAX_OVERLAP = 4
+#: Where the directory of a maker note starts, after the maker's signature.
+_NOTE_STARTS = (0, 8, 12, 14, 18, 6, 10)
+
+
+def read_exif(found: Inventory, block: bytes) -> None:
+    """Read an EXIF block, with or without its "Exif" prefix. Its later directories are thumbnails."""
+    while block.startswith(b"Exif\0"):
+        block = block[6:]
+    if len(block) < 8 or not block.startswith((b"II*\0", b"MM\0*")):
+        found.hold_bytes(DAMAGED, "exif", block)
+        return
+    walk = _Walk(found, block)
+    main, following = walk.directory(walk.tags.first)
+    walk.picture(main, 0)
+    while following:
+        thumbnail, following = walk.directory(following)
+        walk.pixels(thumbnail)
+    walk.leftovers()
+
+
+def read_tiff(found: Inventory, data: bytes) -> None:
+    """Read a TIFF or BigTIFF file. The pixels of its pages are frames, which are not for the inventory."""
+    walk = _Walk(found, data)
+    following, pages, width = walk.tags.first, 0, 0
+    while following:
+        page, following = walk.directory(following)
+        if pages and (walk.is_smaller_version(page, width) or walk.tags.number(page, _SUBFILE_TYPE) & _MASK):
+            walk.side_picture(page, width, pages - 1)
+        elif page:
+            width = walk.tags.number(page, _WIDTH)
+            walk.picture(page, pages)
+            pages += 1
+    if pages > 1:
+        found.hold("more pages", "pages", pages)
+    walk.leftovers()
+
+
+class _Walk:
+    """Reads directories, and notes which bytes they account for."""
+
+    def __init__(self, found: Inventory, data: bytes) -> None:
+        self.found, self.tags = found, Tags(data)
+        self.used = [(0, 2 * self.tags.offset.size)]
+        self.seen: set[int] = set()
+        self.allowance = _MAX_OVERLAP * len(data)
+
+    def directory(self, at: int) -> tuple[Directory, int]:
+        """The entries at `at` and the offset of the next directory; nothing if it was read before."""
+        if at in self.seen:
+            return {}, 0
+        self.seen.add(at)
+        tags = self.tags
+        entries, following = tags.directory(at)
+        self.found.step(1 + len(entries))
+        if at + tags.counter.size <= len(tags.data):
+            count = tags.counter.unpack_from(tags.data, at)[0]
+            end = at + tags.counter.size + count * tags.entry.size
+            self.use(at, min(end + tags.offset.size, len(tags.data)))
+            if count != len(entries):  # cut short, or a tag is given twice
+                self.found.hold_bytes(DAMAGED, "directory", tags.data[at:end])
+        for kind, count, value in entries.values():
+            size = TYPE_SIZES.get(kind, 0) * count
+            if size > len(value) and (start := tags.offset.unpack(value)[0]) + size <= len(tags.data):
+                self.use(start, start + size)
+        return entries, following
+
+    def use(self, start: int, end: int) -> None:
+        self.used.append((start, end))
+        self.allowance -= end - start
+        if self.allowance < 0:
+            raise TooLargeError
+
+    def pixels(self, directory: Directory) -> list[tuple[int, int]]:
+        """Account for the pixels that a directory points to, and give their ranges."""
+        numbers = self.tags.numbers
+        ranges = [
+            (start, start + size)
+            for starts, sizes in _PIXELS
+            if starts in directory
+            for start, size in zip(numbers(directory, starts), numbers(directory, sizes), strict=False)
+        ]
+        self.used += ranges
+        return ranges
+
+    def is_smaller_version(self, directory: Directory, width: int) -> bool:
+        number = self.tags.number
+        return number(directory, _SUBFILE_TYPE) == _REDUCED and number(directory, _WIDTH) < width
+
+    def picture(self, directory: Directory, page: int) -> None:
+        """Read the directory of a picture, and all that hangs from it."""
+        self.pixels(directory)
+        self.fields(MAIN, directory, page)
+        for at in self.tags.numbers(directory, _SUB_DIRECTORIES):
+            while at:
+                child, at = self.directory(at)
+                self.side_picture(child, self.tags.number(directory, _WIDTH), page)
+
+    def side_picture(self, directory: Directory, width: int, page: int) -> None:
+        """Read a picture that is no page: a thumbnail or overview, or else a holding."""
+        ranges = self.pixels(directory)
+        self.fields(MAIN, directory, page, overview=True)
+        if ranges and not self.is_smaller_version(directory, width):
+            if sum(end - start for start, end in ranges) > len(self.tags.data):
+                raise TooLargeError
+            samples = b"".join(self.tags.data[start:end] for start, end in ranges)
+            self.use(ranges[0][0], ranges[0][0])
+            self.allowance -= len(samples)
+            self.found.hold(SECOND_PICTURE, ("subfile", page), digest(samples))
+
+    def fields(self, group: str, directory: Directory, page: int, overview: bool = False) -> None:
+        values: dict[int, Value] = {}
+        for tag, entry in directory.items():
+            if tag in _POINTERS and group in (MAIN, EXIF) and _POINTERS[tag] != group:
+                self.fields(_POINTERS[tag], self.directory(self.tags.number(directory, tag))[0], page)
+            elif tag in _BLOCKS:
+                _BLOCKS[tag](self.found, self.tags.raw(directory, tag))
+            elif tag == _MAKER_NOTE:
+                self.maker_note(self.tags.raw(directory, tag), self.tags.offset.unpack(entry[2])[0])
+            elif not (overview and tag in (282, 283)):  # an overview's resolution follows from its size
+                values[tag] = self.value(directory, tag)
+        hold_tags(self.found, group, values, page)
+
+    def value(self, directory: Directory, tag: int) -> Value:
+        kind, count, inline = directory[tag]
+        if kind not in TYPE_SIZES:
+            return inline
+        raw = self.tags.raw(directory, tag)
+        if kind in _BYTES or kind not in _CODES or count > _MAX_NUMBERS or not raw:
+            return raw
+        if kind not in _RATIONALS:
+            return struct.unpack(f"{self.tags.order}{count}{_CODES[kind]}", raw)
+        parts = struct.unpack(f"{self.tags.order}{2 * count}{_CODES[kind]}", raw)
+        return tuple([top / bottom if bottom else 0.0 for top, bottom in zip(parts[::2], parts[1::2])])  # noqa: B905
+
+    def maker_note(self, note: bytes, at: int) -> None:
+        self.found.hold_bytes("maker notes", "maker note", note)
+
+    def leftovers(self) -> None:
+        """Hold the bytes that no directory points to."""
+        for gap in gaps(self.tags.data, self.used):
+            if len(gap) >= _ALIGNMENT:
+                self.found.hold_bytes(UNKNOWN, "leftover", gap.lstrip(b"\0"))

@@ -1,0 +1,109 @@
+"""The segments of a JPEG file, and the further pictures of an MPO."""
+
+import re
+import struct
+from collections import defaultdict
+
+from huesift.decode.tags import Tags
+from huesift.inventory import fields
+from huesift.inventory.exif import read_exif
+from huesift.inventory.holdings import UNKNOWN, Inventory, gaps, text_of
+from huesift.inventory.photoshop import read_resources
+from huesift.inventory.profiles import hold_profile
+from huesift.inventory.trailers import hold_trailer
+from huesift.inventory.xmp import read_xmp
+
+_END, _SCAN, _APP0, _APP1, _APP2, _APP11, _DUCKY, _APP13, _ADOBE, _COMMENT = (
+    b"\xd9\xda\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
+)
+#: Frame headers, tables and scans: the main picture.
+_CODING = frozenset(range(0xC0, 0xE0))
+#: The next marker that has a length, or the end marker.
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+_XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
+_PROFILE, _RESOURCES = b"ICC_PROFILE\0", b"Photoshop 3.0\0"
+#: The length in inches of JFIF's units.
+_UNITS = {1: 1, 2: 1 / 2.54}
+#: Fewer stray bytes between two segments are a writer's miscount, and too few to say anything.
+_STRAY_BYTES = 4
+#: Photoshop's "Save for Web" segment, when it gives only the quality.
+_ONLY_QUALITY = re.compile(rb"Ducky\x00\x01\x00\x04....\0\0", re.DOTALL)
+_PICTURE_LIST = 0xB002
+#: The types that an MPO gives to previews of its main picture.
+_PREVIEWS = range(0x010001, 0x010006)
+
+
+def read_jpeg(found: Inventory, data: bytes) -> None:
+    """Read every segment, those between scans too, and what follows the end marker."""
+    at, in_scan = 2, False
+    parts: defaultdict[bytes, list[bytes]] = defaultdict(list)
+    previews: list[tuple[int, int]] = []
+    while match := _MARKER.search(data, at):
+        found.step()
+        start, marker = match.start(), data[match.start() + 1]
+        if not in_scan and start - at >= _STRAY_BYTES:
+            found.hold_bytes(UNKNOWN, "stray", data[at:start])
+        if marker == _END:
+            at, in_scan = start + 2, False
+            break
+        at, in_scan = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4])), marker == _SCAN
+        if marker == _APP2 and data.startswith(b"MPF\0", start + 4):
+            previews += _previews(found, data[start + 8 : at], start + 8)
+        elif marker not in _CODING:
+            _read_segment(found, marker, data[start + 4 : at], parts)
+    _read_joined(found, parts)
+    if not in_scan:
+        previews = [(start, end) for start, end in previews if data.startswith(b"\xff\xd8", start)]
+        for trailer in gaps(data, [(0, at), *previews]):
+            hold_trailer(found, trailer)
+
+
+def _read_segment(found: Inventory, marker: int, body: bytes, parts: dict[bytes, list[bytes]]) -> None:
+    """Read an application segment or comment, or add it to `parts` if it may go on in the next."""
+    if marker == _APP0 and body.startswith(b"JFIF\0") and len(body) >= 14:
+        unit, across, down, columns, rows = struct.unpack_from(">BHHBB", body, 7)
+        fields.hold_resolution(found, across, down, _UNITS.get(unit, 0))
+        found.hold_bytes(UNKNOWN, "jfif", body[14 + 3 * columns * rows :].removeprefix(b"AMPF"))
+    elif marker == _APP1 and body.startswith(b"Exif\0"):
+        read_exif(found, body)
+    elif marker == _APP1 and body.startswith(_XMP):
+        read_xmp(found, body[len(_XMP) :])
+    elif marker == _APP1 and body.startswith(_EXTENDED_XMP):
+        # After the signature come the packet's 32-digit identifier, its length, and this part's offset.
+        parts[body[: len(_EXTENDED_XMP) + 32]].append(body[len(_EXTENDED_XMP) + 36 :])
+    elif marker == _APP2 and body.startswith(_PROFILE):
+        parts[_PROFILE].append(body[len(_PROFILE) :])
+    elif marker == _APP13 and body.startswith(_RESOURCES):
+        parts[_RESOURCES].append(body[len(_RESOURCES) :])
+    elif marker == _COMMENT:
+        fields.hold_text(found, fields.COMMENT, text_of(body))
+    elif not (
+        (marker == _APP0 and body.startswith((b"JFXX\0", b"AVI1")))  # a thumbnail; a video frame's coding
+        or (marker == _ADOBE and body.startswith(b"Adobe") and len(body) <= 14)
+        or (marker == _DUCKY and _ONLY_QUALITY.fullmatch(body))
+    ):
+        name = "content credentials" if marker == _APP11 and body.startswith(b"JP") else UNKNOWN
+        found.hold_bytes(name, ("segment", marker), body)
+
+
+def _read_joined(found: Inventory, parts: dict[bytes, list[bytes]]) -> None:
+    """Read the blocks that were too long for one segment. Each part but Photoshop's starts with its place."""
+    for signature, pieces in parts.items():
+        if signature == _RESOURCES:
+            read_resources(found, b"".join(pieces))
+        elif signature == _PROFILE:
+            hold_profile(found, b"".join(piece[2:] for piece in sorted(set(pieces))))
+        else:
+            read_xmp(found, b"".join(piece[4:] for piece in sorted(pieces)))
+
+
+def _previews(found: Inventory, index: bytes, base: int) -> list[tuple[int, int]]:
+    """Where the previews lie that an MPO's index lists. Its other pictures are held as trailers."""
+    if len(index) < 16:
+        return []
+    tags = Tags(index)
+    directory = tags.directory(tags.first)[0]
+    listed = tags.raw(directory, _PICTURE_LIST)
+    found.step(len(directory) + len(listed) // 16)
+    entries = struct.iter_unpack(tags.order + "III4x", listed[: len(listed) & ~15])
+    return [(base + at, base + at + size) for kind, size, at in entries if kind & 0xFFFFFF in _PREVIEWS]
