@@ -13,5 +13,9 @@ class ImageError(InputError):
     """An image cannot be read."""
 
 
+class DecoderError(ImageError):
+    """An image cannot be read through a failure of huesift or of a library. The file may be intact."""
+
+
 class StoreError(HuesiftError):
     """An index is missing, damaged, locked, too new, or cannot be written."""

@@ -186,7 +186,7 @@ def test_wide_samples_are_scaled():
 
 def test_float_samples_that_are_not_light():
     samples = np.array([[[-4], [0], [4], [np.nan], [np.inf]]], np.float32)
-    assert decode(tiff(samples)).pixels[0, :, 0].tolist() == [0, 128, 255, 128, 128]
+    assert decode(tiff(samples)).pixels[0, :, 0].tolist() == [0, 128, 255, 0, 255]
 
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP", "TIFF"])
@@ -232,8 +232,8 @@ def test_colour_keys():
     for samples, kind, key in (
         (np.array([[7, 8]], np.uint8), 0, struct.pack(">H", 7)),
         (np.array([[[1, 2, 3], [1, 2, 4]]], np.uint8), 2, struct.pack(">3H", 1, 2, 3)),
-        (np.array([[5000, 5001]], ">u2"), 0, struct.pack(">H", 5000)),
-        (np.array([[[1, 2, 3], [1, 2, 4]]], ">u2"), 2, struct.pack(">3H", 1, 2, 3)),
+        (np.array([[5000, 5001, 65535]], ">u2"), 0, struct.pack(">H", 5000)),
+        (np.array([[[1, 2, 3], [1, 2, 4], [9, 9, 65535]]], ">u2"), 2, struct.pack(">3H", 1, 2, 3)),
     ):
         picture = decode(png(samples, kind, chunk(b"tRNS", key)))
         assert picture.alpha and picture.pixels[0, 0].min() == 255 and picture.pixels[0, 1].max() < 30

@@ -6,8 +6,11 @@ any frame into what a viewer shows. Pillow is imported only for images that need
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import importlib.util
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,10 +25,10 @@ from huesift.decode.formats import (
     has_image_extension,
     is_image,
 )
-from huesift.decode.jpeg import decode_jpeg
+from huesift.decode.jpeg import decode_jpeg, raw_jpeg
 from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size, share_budget
-from huesift.decode.picture import LOSSLESS, Picture, Pixels
-from huesift.errors import ImageError
+from huesift.decode.picture import LOSSLESS, Picture, Pixels, RawFrame
+from huesift.errors import DecoderError, ImageError
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -36,15 +39,29 @@ __all__ = [
     "MAX_BYTES",
     "MAX_PIXELS",
     "Picture",
+    "RawFrame",
     "decode",
     "decode_frames",
+    "edition",
     "has_image_extension",
     "is_image",
+    "raw_frames",
     "share_budget",
     "worth_retrying",
 ]
 
 _NO_MEMORY_REASON = "not enough memory to decode it: free some, or use fewer workers"
+#: Damaged data does not cause these: a fault in code does, or a missing library, or a warning made an error.
+_NOT_DAMAGE = (
+    AssertionError,
+    AttributeError,
+    ImportError,
+    NameError,
+    NotImplementedError,
+    TypeError,
+    Warning,
+)
+_LIBRARIES = ("huesift", "imagecodecs", "isal", "pillow", "pillow-heif", "simplejpeg", "tifffile")
 
 
 def decode(
@@ -65,10 +82,10 @@ def decode(
             return _from_object(image, side)
         if kind == "JPEG":
             return decode_jpeg(image, side)
-        from huesift.decode.containers import pictures
+        from huesift.decode.reading import pictures
 
         return next(pictures(image, kind, side, limit=1))
-    except (ImageError, ImportError):
+    except ImageError:
         raise
     except Exception as error:
         raise _explain(error, kind) from error
@@ -80,15 +97,39 @@ def decode_frames(data: bytes, *, side: int | None) -> Iterator[Pixels]:
     if kind == "JPEG":
         yield decode(data, side=side).pixels
         return
-    from huesift.decode.containers import pictures
+    from huesift.decode.reading import pictures
 
-    try:
+    with _explained(kind):
         for picture in pictures(data, kind, side):
             yield picture.pixels
-    except (ImageError, ImportError):
-        raise
-    except Exception as error:
-        raise _explain(error, kind) from error
+
+
+def raw_frames(data: bytes) -> Iterator[RawFrame]:
+    """The samples of every frame or page at the file's own depth, decoded as they are asked for."""
+    kind = _readable_format(data)
+    with _explained(kind):
+        if kind == "JPEG":
+            yield raw_jpeg(data)
+        else:
+            from huesift.decode.reading import samples
+
+            yield from samples(data, kind)
+
+
+@functools.cache
+def edition() -> str:
+    """A digest of this package's code and its libraries' versions. When it changes, retry refused files."""
+    from importlib import metadata
+
+    import xxhash
+
+    digest = xxhash.xxh3_64(
+        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    )
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            digest.update(f"{name} {metadata.version(name)}".encode())
+    return digest.hexdigest()
 
 
 def worth_retrying(reason: str) -> bool:
@@ -111,14 +152,29 @@ def _readable_format(data: bytes) -> str:
     raise ImageError(f"not a {FORMAT_NAMES} image (it starts with {data[:12]!r}): convert it to one of these")
 
 
+@contextlib.contextmanager
+def _explained(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError:
+        raise
+    except Exception as error:
+        raise _explain(error, kind) from error
+
+
 def _explain(error: Exception, kind: str) -> ImageError:
     """Decoders answer damaged data with exceptions of every type."""
     if isinstance(error, MemoryError):
-        return ImageError(_NO_MEMORY_REASON)
+        return DecoderError(_NO_MEMORY_REASON)
     detail = " ".join(str(error).split()) or type(error).__name__
     if kind == "image":
         return ImageError(
             f"the Pillow image cannot be loaded ({detail}): if it was closed or verified, open it again"
+        )
+    if isinstance(error, _NOT_DAMAGE):
+        return DecoderError(
+            f"the {kind} decoder failed ({type(error).__name__}: {detail}); the file may be intact: "
+            "upgrade or reinstall huesift and its libraries"
         )
     return ImageError(f"damaged {kind} ({detail}): restore it from another copy")
 
@@ -137,7 +193,7 @@ def _from_array(array: NDArray[Any]) -> Picture:
 def _from_object(image: object, side: int | None) -> Picture:
     from PIL import Image
 
-    from huesift.decode.containers import from_pillow
+    from huesift.decode.reading import from_pillow
 
     if not isinstance(image, Image.Image):
         raise ImageError(

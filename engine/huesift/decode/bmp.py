@@ -5,10 +5,8 @@ import io
 from PIL import BmpImagePlugin
 
 from huesift.decode.frames import Contents, Frame, Frames
+from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
-from huesift.errors import ImageError
-
-_TRUNCATED = "truncated BMP: the data ends before the picture does; restore it from another copy"
 
 
 class _WholeFile(io.BytesIO):
@@ -16,7 +14,7 @@ class _WholeFile(io.BytesIO):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if self.tell() >= len(self.getvalue()):
-            raise ImageError(_TRUNCATED)
+            raise truncated("BMP")
         return super().read(size)
 
 

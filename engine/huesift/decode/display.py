@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from huesift.decode.colour import to_srgb
-from huesift.decode.frames import Frame
+from huesift.decode.colour import Profile, to_srgb
+from huesift.decode.frames import Frame, Samples
+from huesift.decode.measurements import as_labels, to_8_bits
 from huesift.decode.picture import Pixels
 
-TURNS = {
+_TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -24,39 +25,51 @@ TURNS = {
 _PLAIN_MODES = frozenset({"L", "RGB", "RGBX", "CMYK", "LAB"})
 _GRAY_MODES = frozenset({"1", "L", "LA"})
 
-#: Sensors of 8, 10 and 12 bits are often saved unscaled in 16, where all their pictures would be black.
-_INTEGER_WHITES = (255, 1023, 4095, 65535)
-_FLOAT_WHITES = (1, 255, 65535)
-#: Float pictures overshoot their white after sharpening or resampling, though not by this factor.
-_FLOAT_OVERSHOOT = 2
-
 #: A shape vanishes on white when its ink is under this share of its area (or of its holes, if smaller).
 _VANISHING_INK = 0.1
 #: The ground for such shapes: white shows on it, and so does any dark detail.
 _GRAY_GROUND = (96, 96, 96)
 
 
-def display(frame: Frame, factor: int) -> tuple[Pixels, bool]:
-    """The frame's pixels with both sides divided by `factor`, and whether any was not opaque."""
-    image = _plain(frame.image)
-    translucent = image.mode not in _PLAIN_MODES
-    if frame.orientation in TURNS:  # first, so that partial blocks are always at the right and bottom
-        image = image.transpose(TURNS[frame.orientation])
+def display(frame: Frame, factor: int) -> tuple[Pixels, bool, bool]:
+    """The frame's pixels with both sides divided by `factor`, whether any was not opaque, and `is_data`."""
+    image, is_data = _in_8_bits(frame.image)
+    image = _plain(image)
+    if not is_data and frame.duration is None and image.mode in ("L", "RGB") and (labels := as_labels(image)):
+        image, is_data = labels, True
+    return show(image, frame.profile, frame.orientation, factor), image.mode not in _PLAIN_MODES, is_data
+
+
+def show(image: Image.Image, profile: Profile, orientation: int, factor: int) -> Pixels:
+    """Turn, reduce, convert to sRGB and flatten an image in a plain mode, LA or RGBA."""
+    if orientation in _TURNS:  # first, so that partial blocks are always at the right and bottom
+        image = image.transpose(_TURNS[orientation])
     if factor > 1:
         image = image.reduce(factor)  # weights colours by their alpha
-    if translucent:
-        colours = to_srgb(image.convert(image.mode.removesuffix("A")), frame.profile)
+    if image.mode not in _PLAIN_MODES:
+        colours = to_srgb(image.convert(image.mode.removesuffix("A")), profile)
         image = _flatten(colours, image.getchannel("A"))
     else:
-        image = to_srgb(image.convert("RGB") if image.mode == "RGBX" else image, frame.profile)
-    return np.asarray(image), translucent
+        image = to_srgb(image.convert("RGB") if image.mode == "RGBX" else image, profile)
+    return np.asarray(image)
+
+
+def _in_8_bits(image: Image.Image | Samples) -> tuple[Image.Image, bool]:
+    """The image with 8-bit samples, and whether its type or range shows it to be data."""
+    if isinstance(image, Samples):
+        return to_8_bits(image)
+    if image.mode[0] not in "IF":
+        return image, False
+    values = np.asarray(image)
+    gray, is_data = to_8_bits(Samples.of(values, 8 * values.itemsize))
+    if "transparency" in image.info:
+        gray.putalpha(Image.fromarray(values != image.info["transparency"]))
+    return gray, is_data
 
 
 def _plain(image: Image.Image) -> Image.Image:
     """The image in one of the plain modes if it is opaque, and otherwise in LA or RGBA."""
-    if image.mode[0] in "IF":
-        image = _gray_to_bytes(image)
-    elif image.mode == "La":
+    if image.mode == "La":
         image = image.convert("LA")
     opaque = "L" if image.mode in _GRAY_MODES else "RGB"
     if image.has_transparency_data:
@@ -65,31 +78,6 @@ def _plain(image: Image.Image) -> Image.Image:
         if image.getchannel("A").getextrema()[0] != 255:
             return image
     return image if image.mode in _PLAIN_MODES else image.convert(opaque)
-
-
-def _gray_to_bytes(image: Image.Image) -> Image.Image:
-    samples = np.asarray(image)
-    gray = Image.fromarray(to_bytes(samples))
-    if "transparency" in image.info:
-        gray.putalpha(Image.fromarray(samples != image.info["transparency"]))
-    return gray
-
-
-def to_bytes(samples: NDArray[np.generic]) -> Pixels:
-    """Scale wide integer or float samples to 0-255, taking for white the first usual value that fits."""
-    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    whites, overshoot = (
-        (_FLOAT_WHITES, _FLOAT_OVERSHOOT) if samples.dtype.kind == "f" else (_INTEGER_WHITES, 1)
-    )
-    black, white = 0.0, next((float(white) for white in whites if high <= white * overshoot), high)
-    if low < -high / _FLOAT_OVERSHOOT and low < high:  # signed measurements, not light
-        black, white = low, high
-    scale = 255 / (white - black)
-    np.clip(values, black, white, out=values)
-    values *= scale
-    values += 0.5 - black * scale
-    return values.astype(np.uint8)
 
 
 def _means(image: Image.Image) -> NDArray[np.float64]:

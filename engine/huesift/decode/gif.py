@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from huesift.decode.frames import Contents, Disposal, Frame, Patch, animate
+from huesift.decode.frames import Contents, Disposal, Patch, animate
+from huesift.decode.limits import truncated
 from huesift.decode.picture import UNKNOWN_QUALITY
-from huesift.errors import ImageError
 
 _EXTENSION, _IMAGE, _TRAILER, _GRAPHIC_CONTROL = 0x21, 0x2C, 0x3B, 0xF9
 _HAS_PALETTE, _INTERLACED = 0x80, 0x40
@@ -34,13 +34,11 @@ def read(data: bytes) -> Contents:
         blocks = _blocks(data, _palette(data, 13, flags))
         first = blocks[0]
     except (IndexError, struct.error):
-        raise ImageError(
-            "truncated GIF: the data ends before the picture does; restore it from another copy"
-        ) from None
+        raise truncated("GIF") from None
     # Browsers grow the canvas for a first frame that overhangs it, and clip later ones.
     size = max(width, first.corner[0] + first.size[0]), max(height, first.corner[1] + first.size[1])
     largest = max([size, *(block.size for block in blocks)], key=lambda sides: sides[0] * sides[1])
-    frames = (Frame(image) for image in animate(size, map(_patch, blocks)))
+    frames = animate(size, (_patch(block, len(blocks) > 1) for block in blocks))
     return Contents(largest, frames, len(blocks), 8, UNKNOWN_QUALITY)
 
 
@@ -76,11 +74,12 @@ def _blocks(data: bytes, shared_palette: bytes) -> list[_Block]:
     return blocks
 
 
-def _patch(block: _Block) -> Patch:
+def _patch(block: _Block, animated: bool) -> Patch:
     codes = block.codes
     image = Image.frombytes("P", block.size, bytes(codes[1:]), "gif", codes[0], block.interlaced, -1)
     image.putpalette(block.palette)
-    flags, _, _, clear_index = block.control
+    flags, hundredths, clear_index = struct.unpack("<BHB", block.control)
     if flags & 1:
         image.info["transparency"] = clear_index
-    return Patch(image, block.corner, True, _DISPOSALS.get(flags >> 2 & 7, Disposal.KEEP))
+    disposal = _DISPOSALS.get(flags >> 2 & 7, Disposal.KEEP)
+    return Patch(image, block.corner, True, disposal, 10 * hundredths if animated else None)

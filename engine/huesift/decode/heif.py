@@ -4,12 +4,13 @@ import io
 import struct
 from collections.abc import Iterator
 
+import numpy as np
 from PIL import Image, __version__
 
 from huesift.decode.colour import CodePoints
 from huesift.decode.formats import HEIC_REASON, format_of
-from huesift.decode.frames import Contents, Frame, Frames
-from huesift.decode.limits import MAX_PIXELS
+from huesift.decode.frames import Contents, Frame, Frames, Samples
+from huesift.decode.limits import MAX_PIXELS, truncated
 from huesift.decode.picture import UNKNOWN_QUALITY
 from huesift.decode.tags import read_exif
 from huesift.errors import ImageError
@@ -25,9 +26,7 @@ def read(data: bytes) -> Contents:
     kind, at = format_of(data), 0
     while at + 8 <= len(data) and (size := int.from_bytes(data[at : at + 4])) >= 8:
         if at + size > len(data) and data[at + 4 : at + 8] in (b"meta", b"mdat", b"moov"):
-            raise ImageError(
-                f"truncated {kind}: the data ends before the picture does; restore it from another copy"
-            )
+            raise truncated(str(kind))
         at += size
     return _read_avif(data) if kind == "AVIF" else _read_heic(data)
 
@@ -47,9 +46,15 @@ def _read_avif(data: bytes) -> Contents:
 
     def frames() -> Frames:
         limit = [min(2 * size[0] * size[1] + _PADDING, MAX_PIXELS)] if _TAKES_LIMIT else []
+        if depth > 8:
+            import imagecodecs
+
+            deep = imagecodecs.avif_decode(data, numthreads=1)
         for number in range(count):
-            image = Image.frombuffer(mode, size, decoder.get_frame(number, *limit)[0], "raw", mode, 0, 1)
-            yield Frame(image, profile, orientation)
+            pixels, scale, _, ticks = decoder.get_frame(number, *limit)
+            image = Image.frombuffer(mode, size, pixels, "raw", mode, 0, 1)
+            stored = Samples.of(deep[number] if count > 1 else deep, depth) if depth > 8 else image
+            yield Frame(stored, profile, orientation, 1000 * ticks / scale if count > 1 else None)
 
     return Contents(size, frames(), count, depth, UNKNOWN_QUALITY, read_exif(exif))
 
@@ -85,7 +90,7 @@ def _read_heic(data: bytes) -> Contents:
     except ImportError:
         raise ImageError(HEIC_REASON) from None
 
-    file = pillow_heif.open_heif(io.BytesIO(data))
+    file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     images = sorted(file, key=lambda image: not image.info["primary"])
     info = images[0].info
 
@@ -96,7 +101,10 @@ def _read_heic(data: bytes) -> Contents:
             profile = image.info.get("icc_profile") or (
                 points and CodePoints(points["color_primaries"], points["transfer_characteristics"])
             )
-            yield Frame(image.to_pillow(), profile)  # libheif has turned it upright
+            samples = Samples.of(np.asarray(image)[:, : image.size[0]], image.info["bit_depth"])
+            if image.premultiplied_alpha:
+                samples = samples._replace(mode=samples.mode.replace("A", "a"))
+            yield Frame(samples, profile)  # libheif has turned it upright
 
     largest = max((image.size for image in images), key=lambda size: size[0] * size[1])
     return Contents(

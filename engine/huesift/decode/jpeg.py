@@ -9,8 +9,16 @@ import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
-from huesift.decode.limits import SHARE, check_size, reserved
-from huesift.decode.picture import UNKNOWN_QUALITY, Picture, Pixels, reduction
+from huesift.decode.limits import SHARE, check_size, reserved, truncated
+from huesift.decode.picture import (
+    NEARLY_BLACK,
+    UNKNOWN_QUALITY,
+    Picture,
+    Pixels,
+    RawFrame,
+    reduction,
+    upright,
+)
 from huesift.decode.tags import NO_EXIF, Exif, read_exif
 from huesift.errors import ImageError
 
@@ -42,24 +50,14 @@ _FILLER = b"".join(bytes(range(3, 255, 7)) * 32 + bytes([0xFF, 0xD0 + n % 8]) fo
 #: A longer run of zeros at the end of a scan is taken not to be picture data.
 _MAX_FINAL_ZEROS = 4
 
-_TRUNCATED = "truncated JPEG: the data ends before the picture does; restore it from another copy"
-
 
 def decode_jpeg(data: bytes, side: int | None) -> Picture:
     """Decode the first picture of a JPEG or MPO file."""
     frame, scan, tables, exif, profile = _read_header(data)
-    precision, height, width, components = _frame_header(data, frame + 4)
-    progressive = data[frame + 1] in _PROGRESSIVE
-    if precision != 8 or not (progressive or data[frame + 1] in _SEQUENTIAL):
-        raise ImageError("12-bit and lossless JPEG are not read: convert it to PNG or TIFF")
-    check_size(width, height)
+    width, height, components, memory = _check_frame(data, frame, scan)
     factor = reduction(width, height, side)
     scale = factor if factor < _MAX_SCALE else _MAX_SCALE
-    memory = width * height // (scale * scale) * 12  # the result, and two copies if Pillow has work to do
-    if progressive or data[scan + 4] < components:
-        _check_scans(data, scan, components, progressive)
-        memory += width * height * components * 2  # every coefficient is held until the last scan
-
+    memory += width * height // (scale * scale) * 12  # the result, and two copies if Pillow has work to do
     size = -(-width // scale), -(-height // scale)
     if memory < SHARE and components != 4 and not profile and exif.orientation == 1:
         pixels = _decompress(data, scan, size, scale, "RGB")
@@ -69,7 +67,21 @@ def decode_jpeg(data: bytes, side: int | None) -> Picture:
             pixels = _as_shown(pixels, components, profile, exif.orientation, factor // scale)
     if exif.orientation > 4:
         width, height = height, width
-    return Picture(pixels, width, height, 8, 1, exif.fields, exif.taken, _quality(tables))
+    is_data = bool(pixels.item(0) <= NEARLY_BLACK and pixels.max() <= NEARLY_BLACK)
+    return Picture(
+        pixels, width, height, 8, 1, exif.fields, exif.taken, _quality(tables), False, is_data, "JPEG"
+    )
+
+
+def raw_jpeg(data: bytes) -> RawFrame:
+    """The gray, RGB or CMYK samples of the first picture."""
+    frame, scan, _, exif, profile = _read_header(data)
+    width, height, components, memory = _check_frame(data, frame, scan)
+    mode = {1: "L", 4: "CMYK"}.get(components, "RGB")
+    with reserved(memory + width * height * 12):
+        samples = _decompress(data, scan, (width, height), 1, mode)
+    samples = upright(~samples if mode == "CMYK" else samples, exif.orientation)
+    return RawFrame(samples, mode=mode, profile=profile or None)
 
 
 def luminance_steps(data: bytes) -> NDArray[np.float32]:
@@ -82,17 +94,32 @@ def luminance_steps(data: bytes) -> NDArray[np.float32]:
 
 def coded_luminance(data: bytes) -> Pixels:
     """The whole 8x8 blocks of a readable JPEG's luminance, turned upright and with no profile applied."""
-    frame, _, _, exif, _ = _read_header(data)
-    _, height, width, components = _frame_header(data, frame + 4)
-    with reserved(width * height * (2 + 2 * components)):
-        plane = simplejpeg.decode_jpeg(data, "GRAY", strict=False)[: height & ~7, : width & ~7, 0]
-        if 1 < exif.orientation <= 8:
-            from PIL import Image
+    frame, scan, _, exif, _ = _read_header(data)
+    width, height, components, memory = _check_frame(data, frame, scan)
+    with reserved(memory + width * height * 12):
+        if components == 4:  # libjpeg makes no gray of inks
+            plane = _as_shown(_decompress(data, scan, (width, height), 1, "CMYK"), 4, b"", 1, 1)[..., 1]
+        else:
+            plane = _decompress(data, scan, (width, height), 1, "L")[..., 0]
+    return np.ascontiguousarray(upright(plane[: height & ~7, : width & ~7], exif.orientation))
 
-            from huesift.decode.display import TURNS
 
-            return np.asarray(Image.fromarray(plane).transpose(TURNS[exif.orientation]))
-    return cast(Pixels, plane)
+def _check_frame(data: bytes, frame: int, scan: int) -> tuple[int, int, int, int]:
+    """Refuse what cannot be decoded. Returns width, height, components and the bytes that libjpeg holds."""
+    precision, height, width, components = _frame_header(data, frame + 4)
+    progressive = data[frame + 1] in _PROGRESSIVE
+    if precision != 8 or not (progressive or data[frame + 1] in _SEQUENTIAL):
+        raise ImageError("12-bit and lossless JPEG are not read: convert it to PNG or TIFF")
+    check_size(width, height)
+    if not progressive and data[scan + 4] >= components:
+        return width, height, components, 0
+    _check_scans(data, scan, components, progressive)
+    return (
+        width,
+        height,
+        components,
+        width * height * components * 2,
+    )  # every coefficient, until the last scan
 
 
 def _read_header(data: bytes) -> tuple[int, int, bytes, Exif, bytes]:
@@ -121,9 +148,9 @@ def _read_header(data: bytes) -> tuple[int, int, bytes, Exif, bytes]:
                     profile_parts.append(data[at + 16 : end])  # its number, the count, then the part
             at = end
     except struct.error:
-        raise ImageError(_TRUNCATED) from None
+        raise truncated("JPEG") from None
     if end + 2 >= len(data):
-        raise ImageError(_TRUNCATED)
+        raise truncated("JPEG")
     if not frame:
         raise ImageError("damaged JPEG: it has no frame header; restore it from another copy")
     profile = b"".join([part[2:] for part in sorted(profile_parts)]) if profile_parts else b""
@@ -159,20 +186,21 @@ def _check_scans(data: bytes, at: int, components: int, progressive: bool) -> No
     if scans > _MAX_SCANS:
         raise ImageError(f"the JPEG has {scans} scans, over the limit of {_MAX_SCANS}: save it again")
     if missing > 0:
-        raise ImageError(_TRUNCATED)
+        raise truncated("JPEG")
 
 
 def _decompress(data: bytes, scan: int, size: tuple[int, int], scale: int, mode: str) -> Pixels:
     """Decode strictly. Half a file would otherwise come out half gray, and match every other such file."""
     try:
         # The fast DCT and upsampling stay off: pixels must equal those of a copy converted to PNG.
-        return cast(Pixels, simplejpeg.decode_jpeg(data, mode, False, False, size[1], size[0]))
+        space = "GRAY" if mode == "L" else mode
+        return cast(Pixels, simplejpeg.decode_jpeg(data, space, False, False, size[1], size[0]))
     except ValueError as error:
         complaint = str(error)
     if "end of JPEG file" in complaint and data.find(_END_MARKER, scan) < 0:
         return _decompress(data + _END_MARKER, scan, size, scale, mode)
     if _CUT_SHORT.search(complaint):
-        raise ImageError(_TRUNCATED)
+        raise truncated("JPEG")
     if not _MAYBE_HARMLESS.search(complaint):
         raise ImageError(f"damaged JPEG ({complaint}): restore it from another copy")
     return _decompress_if_whole(data, scan, size, scale, mode)
@@ -195,8 +223,8 @@ def _decompress_if_whole(data: bytes, scan: int, size: tuple[int, int], scale: i
         for filler in (b"", _FILLER)
     )
     if not np.array_equal(pixels, filled):
-        raise ImageError(_TRUNCATED)
-    return pixels
+        raise truncated("JPEG")
+    return np.atleast_3d(pixels)
 
 
 def _as_shown(pixels: Pixels, components: int, profile: bytes, orientation: int, factor: int) -> Pixels:
@@ -204,8 +232,7 @@ def _as_shown(pixels: Pixels, components: int, profile: bytes, orientation: int,
     from PIL import Image
 
     from huesift.decode.colour import conversion
-    from huesift.decode.display import display
-    from huesift.decode.frames import Frame
+    from huesift.decode.display import show
 
     gray = components == 1 and profile[16:20] == b"GRAY"
     converted = components == 4 or (profile and conversion(profile, "L" if gray else "RGB"))
@@ -216,4 +243,4 @@ def _as_shown(pixels: Pixels, components: int, profile: bytes, orientation: int,
     else:
         image = Image.fromarray(pixels[..., 0] if gray else pixels)
     # Rounding the sides up stretches the picture a little, so reduce only to spare a colour conversion.
-    return display(Frame(image, profile, orientation), max(factor // 2, 1) if converted else 1)[0]
+    return show(image, profile, orientation, max(factor // 2, 1) if converted else 1)

@@ -24,6 +24,13 @@ _POLL_SECONDS = 0.01
 Waiting = Callable[[], contextlib.AbstractContextManager[object]]
 
 
+def truncated(kind: str) -> ImageError:
+    """The error for a file of this format that was cut short."""
+    return ImageError(
+        f"truncated {kind}: the data ends before the picture does; restore it from another copy"
+    )
+
+
 def check_size(width: int, height: int) -> None:
     """Refuse, before any pixel is decoded, an image with no pixels or too many."""
     if width <= 0 or height <= 0:

@@ -1,14 +1,18 @@
 """What decoding returns, and the rule by which it may shrink a picture."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
+_Sample = TypeVar("_Sample", bound=np.generic)
 
 UNKNOWN_QUALITY = 0
 LOSSLESS = 101
+#: An 8-bit picture with no brighter sample looks black, so its samples are labels or counts.
+NEARLY_BLACK = 15
 #: A panorama's short side keeps this fraction of the side asked for, or it would blur into a line.
 _SHORT_SIDE_DIVISOR = 4
 
@@ -35,6 +39,36 @@ class Picture:
     """1-100 for the estimated lossy quality, LOSSLESS or UNKNOWN_QUALITY."""
     alpha: bool = False
     """Whether some pixel was not opaque."""
+    is_data: bool = False
+    """Whether it is a mask, a label map, deep gray, float or of many bands. Then `pixels` may be stretched
+    over the samples' own range, and only `raw_frames` tells whether two such images are equal."""
+    format: str = ""
+    """A key of `formats.FORMATS`, such as "JPEG". Empty for a Pillow image or an array."""
+
+
+@dataclass(frozen=True, slots=True)
+class RawFrame:
+    """One frame or page with every stored bit: upright, but with no profile applied and nothing flattened."""
+
+    samples: NDArray[Any]
+    """(h, w, bands) in the file's own type, with any palette resolved. Under 8 bits are scaled to 0-255."""
+    indices: NDArray[Any] | None = None
+    """(h, w) palette indices, if the frame is one whole palette image."""
+    duration: float = 0
+    """Milliseconds for which an animation shows it, as the file states them. 0 for a still or a page."""
+    mode: str = "RGB"
+    """What the first bands mean, in Pillow's letters: L, LA, La, RGB, RGBA, RGBa, CMYK or LAB."""
+    bits: int = 8
+    """The bits in use: 10-bit samples are uint16 from 0 to 1023."""
+    profile: bytes | tuple[int, int] | None = None
+    """An ICC profile, or the H.273 code points of the primaries and the transfer curve."""
+
+
+def upright(stored: NDArray[_Sample], orientation: int) -> NDArray[_Sample]:
+    """A view of the rows and columns as an EXIF orientation says to show them."""
+    if orientation in (5, 6, 7, 8):
+        stored = stored.swapaxes(0, 1)
+    return stored[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
 def reduction(width: int, height: int, side: int | None) -> int:

@@ -12,10 +12,10 @@ from isal import isal_zlib
 from PIL import Image
 
 from huesift.decode.colour import CodePoints, Profile
-from huesift.decode.frames import Contents, Disposal, Frame, Frames, Patch, animate
+from huesift.decode.frames import Contents, Disposal, Patch, Samples, animate
+from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
 from huesift.decode.tags import read_exif
-from huesift.errors import ImageError
 
 _GRAY, _RGB, _PALETTE = 0, 2, 3
 _CHANNELS = {_GRAY: 1, _RGB: 3, _PALETTE: 1, 4: 2, 6: 4}
@@ -24,7 +24,7 @@ _MODES = {
     (0, 1): ("1", "1"), (0, 2): ("L", "L;2"), (0, 4): ("L", "L;4"), (0, 8): ("L", "L"),
     (0, 16): ("I;16", "I;16B"), (2, 8): ("RGB", "RGB"), (2, 16): ("RGB", "RGB;16B"),
     (3, 1): ("P", "P;1"), (3, 2): ("P", "P;2"), (3, 4): ("P", "P;4"), (3, 8): ("P", "P"),
-    (4, 8): ("LA", "LA"), (4, 16): ("RGBA", "LA;16B"),
+    (4, 8): ("LA", "LA"), (4, 16): ("RGBA", "RGBA"),
     (6, 8): ("RGBA", "RGBA"), (6, 16): ("RGBA", "RGBA;16B"),
 }  # fmt: skip
 #: The first column, first row, column step and row step of each pass of an interlaced image.
@@ -34,8 +34,6 @@ _DISPOSALS = (Disposal.KEEP, Disposal.CLEAR, Disposal.RESTORE)
 _MAX_PROFILE_BYTES = 2**24
 
 _Unpack = Callable[[str, str], Image.Image]
-
-_TRUNCATED = "truncated PNG: the data ends before the picture does; restore it from another copy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,25 +57,21 @@ def read(data: bytes) -> Contents:
             chunks.setdefault(name, bytes(body))
     streams = [stream for stream in streams if stream.parts]
     if not streams or b"IHDR" not in chunks:
-        raise ImageError(_TRUNCATED)
+        raise truncated("PNG")
     if b"acTL" not in chunks:
         del streams[1:]
     elif sum(bool(stream.control) for stream in streams) < int.from_bytes(chunks[b"acTL"][:4]):
-        raise ImageError(_TRUNCATED)
+        raise truncated("PNG")
     elif len(streams) > 1 and not streams[0].control:
         del streams[0]  # a stand-in for viewers that cannot animate
     width, height, bits, kind = struct.unpack_from(">IIBB", chunks[b"IHDR"])
     if (kind, bits) not in _MODES or (kind == _PALETTE and b"PLTE" not in chunks):
         raise ValueError(f"colour type {kind} with {bits} bits is invalid, or lacks its palette")
     exif = read_exif(chunks.get(b"eXIf"))
-
-    def frames() -> Frames:
-        profile = _profile(chunks)
-        for image in animate((width, height), (_patch(stream, chunks) for stream in streams)):
-            yield Frame(image, profile, exif.orientation)
-
+    patches = (_patch(stream, chunks, len(streams) > 1) for stream in streams)
+    frames = animate((width, height), patches, _profile(chunks), exif.orientation)
     depth, quality = (8, UNKNOWN_QUALITY) if kind == _PALETTE else (bits, LOSSLESS)
-    return Contents((width, height), frames(), len(streams), depth, quality, exif)
+    return Contents((width, height), frames, len(streams), depth, quality, exif)
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -88,7 +82,7 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         if name == b"IEND" or not name.isalpha():
             return
         if name == b"fdAT" and at + 8 + length > len(data):
-            raise ImageError(_TRUNCATED)
+            raise truncated("PNG")
         yield name, view[at + 8 : at + 8 + length]
         at += length + 12
 
@@ -102,37 +96,49 @@ def _profile(chunks: dict[bytes, bytes]) -> Profile:
     return CodePoints(*chunks[b"cICP"][:2]) if len(chunks.get(b"cICP", b"")) == 4 else None
 
 
-def _patch(stream: _Stream, chunks: dict[bytes, bytes]) -> Patch:
+def _patch(stream: _Stream, chunks: dict[bytes, bytes], animated: bool) -> Patch:
     width, height = struct.unpack_from(">II", chunks[b"IHDR"])
     if not stream.control:
-        return Patch(_image(stream, (width, height), chunks), (0, 0), False, Disposal.KEEP)
-    across, down, left, top, disposal, blend = struct.unpack(">4xIIII4xBB", stream.control)
+        return Patch(_image(stream, (width, height), chunks))
+    across, down, left, top, delay, per_second, disposal, blend = struct.unpack(">4xIIIIHHBB", stream.control)
     if not (0 < across <= width - left and 0 < down <= height - top):
         raise ValueError("a frame is empty or lies outside the picture")
-    return Patch(_image(stream, (across, down), chunks), (left, top), bool(blend), _DISPOSALS[disposal])
+    image, duration = _image(stream, (across, down), chunks), 1000 * delay / (per_second or 100)
+    return Patch(image, (left, top), bool(blend), _DISPOSALS[disposal], duration if animated else None)
 
 
-def _image(stream: _Stream, size: tuple[int, int], chunks: dict[bytes, bytes]) -> Image.Image:
+def _image(stream: _Stream, size: tuple[int, int], chunks: dict[bytes, bytes]) -> Image.Image | Samples:
     bits, kind, interlaced = struct.unpack_from(">8xBB2xB", chunks[b"IHDR"])
     mode, layout = _MODES[kind, bits]
     unpack = _unpacker(stream, size, bits * _CHANNELS[kind], interlaced)
-    image = unpack(mode, layout)
     clear = chunks.get(b"tRNS", b"")
+    if bits == 16:
+        return _deep(unpack, kind, clear)
+    image = unpack(mode, layout)
     if kind == _PALETTE:
         image.putpalette(chunks[b"PLTE"][: 3 * 256])
         if clear:
             image.info["transparency"] = clear[:256]
     elif kind == _GRAY and len(clear) == 2:
-        image.info["transparency"] = int.from_bytes(clear) * (255 // (2**bits - 1) or 1)
-    elif kind == _RGB and len(clear) == 6 and bits == 8:
+        image.info["transparency"] = int.from_bytes(clear) * (255 // (2**bits - 1))
+    elif kind == _RGB and len(clear) == 6:
         image.info["transparency"] = tuple(clear[1::2])
-    elif kind == _RGB and len(clear) == 6:  # Pillow keeps the high bytes, and the low ones must match too
-        low = unpack(mode, "RGB;16L")
-        key = np.frombuffer(clear, np.uint8)
-        image.putalpha(
-            Image.fromarray(((np.asarray(image) != key[::2]) | (np.asarray(low) != key[1::2])).any(2))
-        )
     return image
+
+
+def _deep(unpack: _Unpack, kind: int, clear: bytes) -> Samples:
+    """16-bit samples, from Pillow images of their bytes. `clear` is the colour that is transparent."""
+    mode, layout = _MODES[kind, 16]
+    values = np.atleast_3d(np.asarray(unpack(mode, layout)))
+    if layout.endswith(";16B"):  # Pillow keeps the high bytes, or the low ones if told the other byte order
+        if kind != _GRAY:
+            values = values.astype(np.uint16) << 8 | np.asarray(unpack(mode, layout[:-1] + "L"))
+    else:
+        values = values.view(">u2").astype(np.uint16)
+    if kind in (_GRAY, _RGB) and len(clear) == 2 * values.shape[2]:
+        opaque = (values != np.frombuffer(clear, ">u2")).any(2)
+        values = np.dstack([values, opaque * np.uint16(65535)])
+    return Samples.of(values, 16)
 
 
 def _stored_size(size: tuple[int, int], bits: int, interlaced: int) -> int:
@@ -150,7 +156,7 @@ def _unpacker(stream: _Stream, size: tuple[int, int], bits: int, interlaced: int
     # Room for one byte more takes the decompressor on to the checksum, and no further into surplus data.
     stored = isal_zlib.decompressobj().decompress(compressed, length + 1)
     if len(stored) < length:  # Pillow would leave the missing rows black
-        raise ImageError(_TRUNCATED)
+        raise truncated("PNG")
     # Pillow gives the same pixels more slowly, and spares loading numba where only pictures are shown.
     if interlaced or "huesift_kernels.jit" not in sys.modules:
         return lambda mode, layout: Image.frombytes(mode, size, compressed, "zip", layout, interlaced)

@@ -1,57 +1,50 @@
-"""TIFF, through Pillow and libtiff, and the camera RAW files that pass for TIFF."""
+"""TIFF, through tifffile, and the camera RAW files that pass for TIFF."""
 
+import contextlib
+import contextvars
 import io
-import struct
-from types import FunctionType, SimpleNamespace
+import logging
+import math
+from collections.abc import Iterator
 from typing import Any
 
+import imagecodecs
 import numpy as np
-from PIL import Image, TiffImagePlugin
+import tifffile
+from numpy.typing import NDArray
 from PIL.ExifTags import Base as Tag
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from huesift.decode.display import to_bytes
 from huesift.decode.formats import RAW_REASON
-from huesift.decode.frames import Contents, Frame, Frames
-from huesift.decode.limits import check_size
-from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
+from huesift.decode.frames import Contents, Frame, Frames, Samples
+from huesift.decode.limits import MAX_BYTES, check_size, truncated
+from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, upright
 from huesift.decode.tags import Directory, Tags
 from huesift.errors import ImageError
 
-#: The fields that say how pixels are stored. Pillow sees no others, since it warns about damaged ones.
-_SINGLE_TAGS = frozenset(
-    {256, 257, 259, 262, 266, 277, 278, 284, 292, 293, 317, 322, 323, 512, 513, 514, 515, 531}
-)
-_LIST_TAGS = frozenset({258, 273, 279, 320, 324, 325, 338, 339, 347, 519, 520, 521, 529, 530, 532})
 #: Bits of NewSubfileType for a reduced copy and a mask, which are not pages.
 _NOT_A_PAGE = 0b101
-_GRAY, _PALETTE = 1, 3  # photometric interpretations
-_FLOAT = 3  # a sample format
-_LONG = 4  # a field type
-#: A colour filter array and linear sensor data.
-_RAW_PHOTOMETRICS = frozenset({32803, 34892})
+_RAW_PHOTOMETRICS = frozenset({PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW})
 #: Sony's, Samsung's, Nikon's, Kodak's and Pentax's own compressions.
 _RAW_COMPRESSIONS = frozenset({32767, 32769, 32770, 32772, 34713, 65000, 65535})
-_LOSSY_COMPRESSIONS = frozenset({6, 7, 50001})
+_LOSSLESS_COMPRESSIONS = frozenset({1, 2, 3, 4, 5, 8, 32773, 32809, 32946, 34925, 34926, 34933, 50000})
 #: RAW files keep the sensor data in one of their first few sub-directories.
 _SEARCHED_SUBDIRECTORIES = 8
+#: By photometric interpretation. Any other is gray.
+_MODES = {2: "RGB", 5: "CMYK", 6: "RGB", 8: "LAB"}
 
-_TRUNCATED = "truncated TIFF: the data ends before the picture does; restore it from another copy"
-
-
-def _with_our_limit(method: Any) -> Any:
-    """A copy of one of Pillow's methods that checks sizes by `check_size`. Pillow itself is left as it is."""
-    image = SimpleNamespace(**vars(Image) | {"_decompression_bomb_check": lambda size: check_size(*size)})
-    return FunctionType(method.__code__, method.__globals__ | {"Image": image}, closure=method.__closure__)
+_reading = contextvars.ContextVar("reading", default=False)
+logging.getLogger("tifffile").addFilter(lambda record: not _reading.get())
 
 
-class _Page(TiffImagePlugin.TiffImageFile):
-    """Pillow's own applies the host's MAX_IMAGE_PIXELS, which by default warns of a 100-megapixel scan."""
-
-    _setup = _with_our_limit(TiffImagePlugin.TiffImageFile._setup)
-
-    def load_prepare(self) -> None:
-        self.im = Image.new(self.mode, self.size).im
-        super().load_prepare()
+@contextlib.contextmanager
+def _unlogged() -> Iterator[None]:
+    """Drop what tifffile logs about odd tags, which would reach standard error, in this thread alone."""
+    token = _reading.set(True)
+    try:
+        yield
+    finally:
+        _reading.reset(token)
 
 
 def read(data: bytes) -> Contents:
@@ -60,25 +53,38 @@ def read(data: bytes) -> Contents:
     chain = _chain(tags)
     if any(_is_raw(tags, directory) for directory in chain):
         raise ImageError(RAW_REASON)
-    pages = [page for page in chain if not tags.number(page, Tag.NewSubfileType) & _NOT_A_PAGE] or chain[:1]
-    for page in pages:
+    pages = {
+        number: page
+        for number, page in enumerate(chain)
+        if not tags.number(page, Tag.NewSubfileType) & _NOT_A_PAGE
+    } or {0: chain[0]}
+    for page in pages.values():
         _check_whole(tags, page)
-    sizes = [(tags.number(page, Tag.ImageWidth), tags.number(page, Tag.ImageLength)) for page in pages]
 
     def frames() -> Frames:
-        file = io.BytesIO(data)
-        for page in pages:
-            yield Frame(
-                _load(tags, page, file), tags.raw(page, Tag.InterColorProfile), tags.exif(page).orientation
-            )
+        with _unlogged():  # a microscope's format is read as the plain TIFF that it also is
+            file = tifffile.TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
+        with file:
+            for number, page in pages.items():
+                with _unlogged():
+                    samples, indices = _load(file.pages[number].aspage(), data)
+                profile, orientation = tags.raw(page, Tag.InterColorProfile), tags.exif(page).orientation
+                yield Frame(samples, profile, orientation, indices=indices)
 
-    first = pages[0]
-    palette = tags.number(first, Tag.PhotometricInterpretation) == _PALETTE
-    lossy = palette or tags.number(first, Tag.Compression) in _LOSSY_COMPRESSIONS
-    depth = 8 if palette else tags.number(first, Tag.BitsPerSample, 1)
-    largest = max(sizes, key=lambda size: size[0] * size[1])
+    first = next(iter(pages.values()))
+    palette = tags.number(first, Tag.PhotometricInterpretation) == PHOTOMETRIC.PALETTE
+    lossless = not palette and tags.number(first, Tag.Compression, 1) in _LOSSLESS_COMPRESSIONS
+    sizes = [
+        (tags.number(page, Tag.ImageWidth), tags.number(page, Tag.ImageLength)) for page in pages.values()
+    ]
     return Contents(
-        largest, frames(), len(pages), depth, UNKNOWN_QUALITY if lossy else LOSSLESS, tags.exif(first)
+        max(sizes, key=math.prod),
+        frames(),
+        len(pages),
+        8 if palette else tags.number(first, Tag.BitsPerSample, 1),
+        LOSSLESS if lossless else UNKNOWN_QUALITY,
+        tags.exif(first),
+        tags.number(first, Tag.SamplesPerPixel, 1),
     )
 
 
@@ -88,11 +94,11 @@ def _chain(tags: Tags) -> list[Directory]:
     while at and at not in found:
         directory, following = tags.directory(at)
         if at >= len(tags.data):
-            raise ImageError(_TRUNCATED)
+            raise truncated("TIFF")
         found[at], at = directory, following
     chain = [directory for directory in found.values() if directory]
     if not chain:
-        raise ImageError(_TRUNCATED)
+        raise truncated("TIFF")
     return chain
 
 
@@ -111,47 +117,62 @@ def _is_raw(tags: Tags, directory: Directory) -> bool:
 
 
 def _check_whole(tags: Tags, page: Directory) -> None:
-    """Refuse a cut file here: libtiff would print to stderr, and Pillow may be set to accept it."""
+    """Refuse a cut file here: tifffile would fill in what is missing."""
     starts = tags.numbers(page, Tag.StripOffsets) or tags.numbers(page, Tag.TileOffsets)
     lengths = tags.numbers(page, Tag.StripByteCounts) or tags.numbers(page, Tag.TileByteCounts)
     if not starts or any(
         start + length > len(tags.data) for start, length in zip(starts, lengths, strict=False)
     ):
-        raise ImageError(_TRUNCATED)
+        raise truncated("TIFF")
 
 
-def _load(tags: Tags, page: Directory, file: io.BytesIO) -> Image.Image:
-    layout = {tag: page[tag] for tag in page.keys() & _LIST_TAGS if tags.raw(page, tag)}
-    numbers = {tag: tags.number(page, tag) for tag in page.keys() & _SINGLE_TAGS}
-    channels = numbers.get(Tag.SamplesPerPixel, 1)
-    float_colour = channels in (3, 4) and tags.number(page, Tag.SampleFormat) == _FLOAT
-    if float_colour and numbers.get(Tag.Predictor, 1) == numbers.get(Tag.PlanarConfiguration, 1) == 1:
-        # Pillow has no mode for float colour, but reads the same bytes as a wider gray picture.
-        numbers |= {tag: numbers[tag] * channels for tag in (Tag.ImageWidth, Tag.TileWidth) if tag in numbers}
-        numbers |= {Tag.SamplesPerPixel: 1, Tag.PhotometricInterpretation: _GRAY, Tag.SampleFormat: _FLOAT}
-        numbers[Tag.BitsPerSample] = tags.number(page, Tag.BitsPerSample)
-        layout.pop(Tag.ExtraSamples, None)
-    layout |= {tag: (_LONG, 1, struct.pack(tags.order + "I", value)) for tag, value in numbers.items()}
-    _make_only_page(tags, layout, file)
-    try:
-        image = _Page(file)
-    except SyntaxError as error:
-        raise ImageError(f"this kind of TIFF is not read ({error}): save it as 8- or 16-bit RGB") from error
-    image.load()
-    if float_colour:
-        samples = np.asarray(image).reshape(image.height, -1, channels)
-        return Image.fromarray(np.dstack([to_bytes(part) for part in np.dsplit(samples, [3]) if part.size]))
-    if image.mode.startswith("I;16") and numbers.get(Tag.PhotometricInterpretation) == 0:
-        return Image.fromarray(~np.asarray(image))  # white is zero, which Pillow heeds only up to 8 bits
-    return image
+def _load(page: Any, data: bytes) -> tuple[Samples, NDArray[Any] | None]:
+    """The samples of a page, and the palette indices that they came from, if any."""
+    check_size(page.imagewidth, page.imagelength)
+    if page.dtype is None or page.dtype.kind == "c" or page.imagedepth > 1:
+        raise ImageError("complex, mixed or volume samples in TIFF are not read: save it as 8- or 16-bit RGB")
+    if max(page.size, math.prod(page.chunks)) * page.dtype.itemsize > 2 * MAX_BYTES:
+        raise ImageError(f"the TIFF's samples pass the limit of {2 * MAX_BYTES:,} bytes: scale it down")
+    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR
+    if page.compression in (COMPRESSION.OJPEG, COMPRESSION.THUNDERSCAN) or (
+        is_ycbcr and (page.compression != COMPRESSION.JPEG or page.planarconfig != 1)
+    ):
+        return _through_libtiff(page, data), None
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    bits = page.bitspersample
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        indices, colours = values[..., 0].astype(np.uint8 if bits <= 8 else np.uint16), page.colormap.T
+        values = np.dstack([(colours >> 8).astype(np.uint8)[indices], values[..., 1:]])
+        return Samples(values, "RGB" + _alpha(page, 1), 8), indices
+    if isinstance(bits, tuple):  # such as 5-6-5, which tifffile scales to whole bytes
+        bits = 8 * values.itemsize
+    elif bits < 8:
+        values, bits = values.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
+    if (
+        page.photometric == PHOTOMETRIC.MINISWHITE
+        and Tag.PhotometricInterpretation in page.tags
+        and values.dtype.kind == "u"
+    ):
+        values[..., 0] ^= 2**bits - 1
+    mode = _MODES.get(page.photometric, "L")
+    if len(mode) > values.shape[2]:
+        mode = "L"
+    return Samples(values, mode + _alpha(page, len(mode)) if mode in ("L", "RGB") else mode, bits), None
 
 
-def _make_only_page(tags: Tags, layout: Directory, file: io.BytesIO) -> None:
-    """Append a directory to our copy of the file, and point the header at it."""
-    at = len(tags.data) + len(tags.data) % 2
-    entries = b"".join(tags.entry.pack(tag, *layout[tag]) for tag in sorted(layout))
-    file.seek(at)
-    file.write(tags.counter.pack(len(layout)) + entries + tags.offset.pack(0))
-    file.seek(tags.offset.size)
-    file.write(tags.offset.pack(at))
-    file.seek(0)
+def _alpha(page: Any, colours: int) -> str:
+    """Pillow's letter for the band after the colours: A for alpha, a for premultiplied alpha, or none."""
+    if page.samplesperpixel <= colours:
+        return ""
+    if not page.extrasamples:
+        return "A" if (colours, page.samplesperpixel) == (3, 4) else ""
+    return {EXTRASAMPLE.ASSOCALPHA: "a", EXTRASAMPLE.UNASSALPHA: "A"}.get(page.extrasamples[0], "")
+
+
+def _through_libtiff(page: Any, data: bytes) -> Samples:
+    """Old kinds of TIFF that tifffile does not convert to RGB. None has more than 8 bits."""
+    values = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
+    # libtiff has applied the mirroring that is part of the orientation, but not the quarter turn.
+    orientation = page.tags.valueof(Tag.Orientation, 1)
+    return Samples(upright(values, orientation - 4 if orientation > 4 else orientation), "RGB", 8)

@@ -8,9 +8,9 @@ import struct
 from PIL import Image, _webp
 
 from huesift.decode.frames import Contents, Frame, Frames
+from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
 from huesift.decode.tags import read_exif
-from huesift.errors import ImageError
 
 #: An animation frame's position, size and timing come before its own chunks.
 _FRAME_HEADER = 16
@@ -20,9 +20,7 @@ def read(data: bytes) -> Contents:
     """Read the chunk headers. The decoder is made later, because it allocates its canvas at once."""
     end = 8 + int.from_bytes(data[4:8], "little")
     if end > len(data):
-        raise ImageError(
-            "truncated WebP: the data ends before the picture does; restore it from another copy"
-        )
+        raise truncated("WebP")
     chunks: dict[bytes, memoryview] = {}
     at, count = 12, 0
     while at + 8 <= end:
@@ -36,9 +34,12 @@ def read(data: bytes) -> Contents:
         decoder = _webp.WebPAnimDecoder(data)
         size, _, _, total, mode = decoder.get_info()
         profile = bytes(chunks.get(b"ICCP", b""))
+        start = 0
         for _ in range(total):
-            image = Image.frombuffer(mode, size, decoder.get_next()[0], "raw", mode, 0, 1)
-            yield Frame(image, profile, exif.orientation)
+            pixels, end = decoder.get_next()
+            image = Image.frombuffer(mode, size, pixels, "raw", mode, 0, 1)
+            yield Frame(image, profile, exif.orientation, end - start if total > 1 else None)
+            start = end
 
     quality = UNKNOWN_QUALITY if b"VP8 " in chunks else LOSSLESS
     return Contents(_size(data[12:16], data[20:30]), frames(), max(count, 1), 8, quality, exif)

@@ -1,0 +1,130 @@
+"""Recognise images that hold measurements or labels rather than light, and scale them so that they show.
+
+Shown by the rules for photos, every mask of zeros and ones is black and every depth map nearly so, and they
+would all match each other.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from huesift.decode.frames import Samples
+from huesift.decode.picture import NEARLY_BLACK, Pixels
+
+#: The values that stand for white. Sensors of 8, 10 and 12 bits are often saved unscaled in 16.
+_INTEGER_WHITES = (255, 1023, 4095, 65535)
+_FLOAT_WHITES = (1, 255, 65535)
+#: Float pictures pass black and white by up to this share after sharpening or resampling.
+_FLOAT_OVERSHOOT = 0.25
+#: Even a dim photo or a faded scan spans this share of the way from black to white.
+_LEAST_CONTRAST = 1 / 6
+#: The share of samples at each end that may be hot pixels or spikes.
+_OUTLIERS = 0.001
+#: Enough samples to place those ends.
+_SAMPLED = 2**15
+
+#: A label map has at most this many values. Smoothed edges alone give a drawing more.
+MAX_LABELS = 64
+#: In a label map at least this share of pixels equal the one to their left. In a dithered picture few do.
+_FLAT_SHARE = 0.9
+#: Segmentation data sets mark the pixels that have no label with this value.
+_UNLABELLED = 255
+
+
+def to_8_bits(samples: Samples) -> tuple[Image.Image, bool]:
+    """Samples of any type and number of bands as an 8-bit image, and whether they are data."""
+    values, mode, bits = samples
+    has_alpha = mode[-1] in "Aa"
+    more_bands = values.shape[2] > len(mode)
+    if mode == "L" and values.shape[2] >= 3:
+        mode = "RGB"
+    count = len(mode) - has_alpha
+    colours = values[..., :count]
+    is_data = more_bands or values.dtype.kind != "u" or bits > 16 or (count == 1 and bits > 8)
+    if values.dtype == np.uint8:
+        shown = colours
+    elif mode in ("CMYK", "LAB"):
+        shown = _high_bits(colours, bits)
+    else:
+        black, white = _black_and_white(colours, bits)
+        is_data = is_data or (black, white) != (0, 2**bits - 1)
+        shown = _scaled(colours, black, white) if is_data else _high_bits(colours, bits)
+    if has_alpha:
+        shown = np.dstack([shown, _high_bits(values[..., count], bits)])
+    return Image.frombytes(mode, samples.size, np.ascontiguousarray(shown).data), is_data
+
+
+def _high_bits(values: NDArray[Any], bits: int) -> Pixels:
+    if values.dtype.kind == "f":
+        return _scaled(values, 0, 255 if (values > 1 + _FLOAT_OVERSHOOT).any() else 1)
+    return (values >> bits - 8).astype(np.uint8)
+
+
+def _scaled(values: NDArray[Any], black: float, white: float) -> Pixels:
+    """Map the range onto 0-255. NaN is black."""
+    exact = np.result_type(values.dtype, np.float32).type
+    with np.errstate(all="ignore"):  # no-data values lie at the very ends of the floats
+        levels = np.subtract(values, exact(black), dtype=exact)
+        levels *= exact(255 / (white - black))
+        levels += 0.5
+        return np.asarray(np.fmin(np.fmax(levels, 0, out=levels), 255, out=levels), np.uint8)
+
+
+def _black_and_white(values: NDArray[Any], bits: int) -> tuple[float, float]:
+    """The usual range of the type if the samples fill it as a photo would, and otherwise their own range."""
+    low, high = _own_range(values)
+    if values.dtype.kind == "f":
+        whites, overshoot = list(_FLOAT_WHITES), _FLOAT_OVERSHOOT
+    else:
+        whites, overshoot = [white for white in _INTEGER_WHITES if white < 2**bits - 1] + [2**bits - 1], 0
+    for white in whites:
+        fits = -overshoot * white <= low and high <= (1 + overshoot) * white
+        if fits and (high - low >= _LEAST_CONTRAST * white or low == high):
+            return 0, white
+    return (low, high) if low < high else (min(low, 0), max(high, 0))
+
+
+def _own_range(values: NDArray[Any]) -> tuple[float, float]:
+    """The lowest and highest sample, apart from NaN, infinities, outliers and values that mean "no data"."""
+    step = max(1, int((values.size / _SAMPLED) ** 0.5))
+    for part in (values[::step, ::step], values):  # the second if the first missed a small object
+        finite = part[np.isfinite(part)]
+        ends = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+        if ends[0] < ends[1]:
+            break
+    # A no-data value, such as 0, -9999 or 65535, is the lowest or the highest, however many pixels have it.
+    inner = finite[(finite > ends[0]) & (finite < ends[1])]
+    if not inner.size:
+        return ends
+    low, high = np.quantile(inner, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
+    span = high - low or min(low - ends[0], ends[1] - high)
+    return ends[0] if low - ends[0] <= span and _is_common(finite, ends[0]) else low, (
+        ends[1] if ends[1] - high <= span and _is_common(finite, ends[1]) else high
+    )
+
+
+def _is_common(values: NDArray[Any], value: float) -> bool:
+    return bool(np.count_nonzero(values == value) > _OUTLIERS * values.size)
+
+
+def as_labels(image: Image.Image) -> Image.Image | None:
+    """If an L or RGB image is a mask or a label map, the same with small values spread out. Otherwise None."""
+    counted = image.getcolors(MAX_LABELS)
+    if not counted:
+        return None
+    colours = np.array([colour for _, colour in counted]).reshape(len(counted), -1)
+    labels = colours[colours != _UNLABELLED]
+    low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
+    if high > NEARLY_BLACK or np.ptp(colours, axis=1).max() > NEARLY_BLACK:
+        is_gray = (colours == colours[:, :1]).all()
+        if not (is_gray or colours.max() < MAX_LABELS):
+            return None
+        pixels = np.asarray(image)
+        if np.count_nonzero(pixels[:, 1:] != pixels[:, :-1]) > (1 - _FLAT_SHARE) * pixels.size:
+            return None
+    if low == high or high >= MAX_LABELS:
+        return image
+    white = high + (labels.size < colours.size)  # keeps the highest label apart from unlabelled pixels
+    return image.point(_scaled(np.arange(256), low, white).tolist() * len(image.mode))
