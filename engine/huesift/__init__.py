@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from huesift.copies.pair import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
+    from huesift.demo import draw_demo as draw_demo
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
+    from huesift.describe.voters import METHODS as METHODS
     from huesift.errors import HuesiftError as HuesiftError
     from huesift.errors import ImageError as ImageError
     from huesift.errors import InputError as InputError
     from huesift.errors import StoreError as StoreError
     from huesift.index import Index as Index
     from huesift.ingest.adding import Summary as Summary
+    from huesift.progress import Progress as Progress
+    from huesift.results import LEVELS as LEVELS
     from huesift.results import Admission as Admission
     from huesift.results import Copy as Copy
     from huesift.results import Group as Group
@@ -23,26 +27,42 @@ if TYPE_CHECKING:
     from huesift.review import apply_plan as apply_plan
     from huesift.review import plan_moves as plan_moves
     from huesift.review import undo_moves as undo_moves
+    from huesift.sources.entries import Skipped as Skipped
+    from huesift.study.classify import Classification as Classification
     from huesift.study.evaluation import evaluate as evaluate
+    from huesift.study.labels import read_labels as read_labels
+    from huesift.study.learning import Learned as Learned
     from huesift.study.learning import learn as learn
+    from huesift.study.scores import Evaluation as Evaluation
+    from huesift.study.thresholds import Thresholds as Thresholds
     from huesift.study.thresholds import calibrate as calibrate
     from huesift.warming import warmup as warmup
+    from huesift.workers.pool import Failed as Failed
+    from huesift.workers.pool import Workers as Workers
 
 #: Names are imported on first use, so that `import huesift` costs nothing.
 _EXPORTS = {
     "copies.pair": ["compare"],
     "copies.verdict": ["Verdict"],
+    "demo": ["draw_demo"],
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],
+    "describe.voters": ["METHODS"],
     "errors": ["HuesiftError", "ImageError", "InputError", "StoreError"],
     "index": ["Index"],
     "ingest.adding": ["Summary"],
-    "results": ["Admission", "Copy", "Group", "Hit", "Member"],
+    "progress": ["Progress"],
+    "results": ["Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],
+    "sources.entries": ["Skipped"],
+    "study.classify": ["Classification"],
     "study.evaluation": ["evaluate"],
-    "study.learning": ["learn"],
-    "study.thresholds": ["calibrate"],
+    "study.labels": ["read_labels"],
+    "study.learning": ["Learned", "learn"],
+    "study.scores": ["Evaluation"],
+    "study.thresholds": ["Thresholds", "calibrate"],
     "warming": ["warmup"],
+    "workers.pool": ["Failed", "Workers"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 
