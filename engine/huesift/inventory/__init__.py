@@ -8,8 +8,10 @@ import struct
 from collections.abc import Callable
 
 from huesift.decode.formats import HEAD_BYTES, format_of
+from huesift.inventory.bitmaps import read_bmp, read_netpbm, read_tga
 from huesift.inventory.exif import read_tiff
 from huesift.inventory.gif import read_gif
+from huesift.inventory.heif import read_avif, read_heic
 from huesift.inventory.holdings import DAMAGED, Inventory, TooLargeError, digest
 from huesift.inventory.jpeg import read_jpeg
 from huesift.inventory.png import read_png
@@ -23,6 +25,11 @@ _READERS: dict[str | None, Callable[[Inventory, bytes], None]] = {
     "WebP": read_webp,
     "GIF": read_gif,
     "TIFF": read_tiff,
+    "AVIF": read_avif,
+    "HEIC": read_heic,
+    "BMP": read_bmp,
+    "Netpbm": read_netpbm,
+    "TGA": read_tga,
 }
 
 

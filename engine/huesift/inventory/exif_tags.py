@@ -1,7 +1,7 @@
 """What each TIFF and EXIF tag means to the inventory. A tag that is not listed here is a holding."""
 
 from huesift.inventory import fields
-from huesift.inventory.holdings import Approximate, Inventory, digest, text_of
+from huesift.inventory.holdings import CREDENTIALS, Approximate, Inventory, digest, text_of
 from huesift.inventory.profiles import PROFILE
 
 #: The bytes of a text or undefined field, or the numbers of any other.
@@ -60,7 +60,7 @@ _NAMES = {
     269: "a document name",
     285: "a page name",
     18249: fields.RATING,
-    52545: "content credentials",
+    52545: CREDENTIALS,
 }
 _MAKE, _SAVED, _RATING, _USER_COMMENT, _EXTRA_SAMPLES = 271, 306, 18246, 37510, 338
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.

@@ -8,6 +8,8 @@ UNKNOWN = "unrecognised data"
 DAMAGED = "unreadable metadata"
 SECOND_PICTURE = "a second picture"
 VIDEO = "a video"
+GAIN_MAP = "a gain map"
+CREDENTIALS = "content credentials"
 
 #: Real files have up to a few thousand values; this bounds the time and memory that a crafted one takes.
 _MAX_HOLDINGS = 100_000

@@ -7,7 +7,7 @@ from collections import defaultdict
 from huesift.decode.tags import Tags
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
-from huesift.inventory.holdings import UNKNOWN, Inventory, gaps, text_of
+from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, Inventory, gaps, text_of
 from huesift.inventory.photoshop import read_resources
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.trailers import hold_trailer
@@ -82,7 +82,7 @@ def _read_segment(found: Inventory, marker: int, body: bytes, parts: dict[bytes,
         or (marker == _ADOBE and body.startswith(b"Adobe") and len(body) <= 14)
         or (marker == _DUCKY and _ONLY_QUALITY.fullmatch(body))
     ):
-        name = "content credentials" if marker == _APP11 and body.startswith(b"JP") else UNKNOWN
+        name = CREDENTIALS if marker == _APP11 and body.startswith(b"JP") else UNKNOWN
         found.hold_bytes(name, ("segment", marker), body)
 
 

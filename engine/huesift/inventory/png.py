@@ -7,6 +7,7 @@ import zlib
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
 from huesift.inventory.holdings import (
+    CREDENTIALS,
     DAMAGED,
     SECOND_PICTURE,
     UNKNOWN,
@@ -24,7 +25,7 @@ from huesift.inventory.xmp import read_xmp
 _PIXELS = frozenset({b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"fcTL", b"fdAT", b"IEND"})
 #: sRGB, the time of saving, the palette's histogram, Apple's offsets, ImageMagick's canvas and orientation.
 _NOTHING = frozenset({b"sRGB", b"tIME", b"hIST", b"iDOT", b"vpAg", b"caNv", b"orNT"})
-_NAMES = {b"caBX": "content credentials", b"gAMA": PROFILE, b"cHRM": PROFILE, b"bKGD": "a background colour"}
+_NAMES = {b"caBX": CREDENTIALS, b"gAMA": PROFILE, b"cHRM": PROFILE, b"bKGD": "a background colour"}
 #: The gamma and the chromaticities of sRGB, in units of 0.00001.
 _SRGB = {b"gAMA": (45455,), b"cHRM": (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)}
 _SRGB_ROUNDING = 100

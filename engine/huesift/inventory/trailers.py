@@ -1,6 +1,6 @@
 """Bytes that follow the end of a picture."""
 
-from huesift.inventory.holdings import SECOND_PICTURE, VIDEO, Inventory
+from huesift.inventory.holdings import GAIN_MAP, SECOND_PICTURE, VIDEO, Inventory
 
 #: How far into a trailer its kind is looked for: Samsung puts a short record before a video.
 _HEAD = 1024
@@ -13,7 +13,7 @@ def hold_trailer(found: Inventory, data: bytes) -> None:
     if b"ftyp" in head:
         name = VIDEO
     elif b"hdr-gain-map" in head or b"21496" in head or b"HDRGainMap" in head:
-        name = "a gain map"
+        name = GAIN_MAP
     elif b"\xff\xd8\xff" in head:
         name = SECOND_PICTURE
     else:

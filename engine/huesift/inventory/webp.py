@@ -4,7 +4,7 @@ import struct
 
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
-from huesift.inventory.holdings import UNKNOWN, Inventory, digest
+from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, Inventory, digest
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.trailers import hold_trailer
 from huesift.inventory.xmp import read_xmp
@@ -33,7 +33,7 @@ def read_webp(found: Inventory, data: bytes) -> None:
         elif kind in _BLOCKS:
             _BLOCKS[kind](found, data[start:end])
         elif kind not in _PIXELS:
-            name = "content credentials" if kind == b"C2PA" else UNKNOWN
+            name = CREDENTIALS if kind == b"C2PA" else UNKNOWN
             found.hold(name, ("chunk", kind), digest(data[start:end]))
     if frames > 1:
         fields.hold_plays(found, plays)

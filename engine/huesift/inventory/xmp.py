@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from huesift.inventory import exif_tags, fields
-from huesift.inventory.holdings import DAMAGED, Inventory, digest
+from huesift.inventory.holdings import DAMAGED, GAIN_MAP, Inventory, digest
 
 #: Text, the items of an array after its kind, or the sorted fields of a structure after "struct".
 Node = str | tuple[str, tuple[tuple[str, "Node"], ...]]
@@ -85,7 +85,7 @@ _NAMES = {
     "crs": "edit settings",
     "darktable": "edit settings",
     "xmpMM": "an edit history",
-    "hdrgm": "a gain map",
+    "hdrgm": GAIN_MAP,
     "GPano": "panorama settings",
     "aux": fields.CAMERA,
     "exif": fields.CAMERA,
