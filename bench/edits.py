@@ -17,8 +17,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
-from huesift.copies.verdict import Warp
-
 T = TypeVar("T")
 
 _FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
@@ -201,7 +199,7 @@ _STEPS: dict[str, tuple[Step, ...]] = {
 }
 
 
-def edit(name: str, photo: Image.Image, rng: Generator) -> tuple[bytes, Warp]:
+def edit(name: str, photo: Image.Image, rng: Generator) -> tuple[bytes, tuple[float, ...]]:
     """The edited file, and where it lies in `photo`."""
     draft = Draft(photo.convert("RGB"), np.eye(3), "JPEG", int(rng.integers(75, 96)))
     for step in _STEPS[name]:

@@ -5,7 +5,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from huesift.copies.pair import compare as compare
+    from huesift.copies.lookup import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
     from huesift.demo import draw_demo as draw_demo
     from huesift.describe.classes import Classes as Classes
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from huesift.errors import ImageError as ImageError
     from huesift.errors import InputError as InputError
     from huesift.errors import StoreError as StoreError
+    from huesift.errors import UnverifiedError as UnverifiedError
     from huesift.index import Index as Index
     from huesift.ingest.adding import Summary as Summary
     from huesift.progress import Progress as Progress
@@ -42,13 +43,13 @@ if TYPE_CHECKING:
 
 #: Names are imported on first use, so that `import huesift` costs nothing.
 _EXPORTS = {
-    "copies.pair": ["compare"],
+    "copies.lookup": ["compare"],
     "copies.verdict": ["Verdict"],
     "demo": ["draw_demo"],
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],
     "describe.voters": ["METHODS"],
-    "errors": ["HuesiftError", "ImageError", "InputError", "StoreError"],
+    "errors": ["HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
     "index": ["Index"],
     "ingest.adding": ["Summary"],
     "progress": ["Progress"],

@@ -19,3 +19,11 @@ class DecoderError(ImageError):
 
 class StoreError(HuesiftError):
     """An index is missing, damaged, locked, too new, or cannot be written."""
+
+
+class UnverifiedError(StoreError):
+    """An image was not added, because the indexed image under `key` may be a copy of it and cannot be checked."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key

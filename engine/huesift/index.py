@@ -24,13 +24,13 @@ from huesift.search.prefilter import prefilter
 from huesift.sources.entries import PathKeys
 from huesift.sources.folders import is_index
 from huesift.sources.listing import as_items
-from huesift.store import Batch, Store
+from huesift.store import Store
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
 
 if TYPE_CHECKING:
-    from huesift.copies.collection import Loader, Side
-    from huesift.copies.lookup import Lookup
+    from huesift.copies.collection import IndexRows
+    from huesift.copies.reading import Loader
     from huesift.ingest.adding import Summary
     from huesift.study.classify import Classification
 
@@ -151,24 +151,16 @@ class Index:
     def add_if_new(self, key: str, image: Image, *, level: str = "edited") -> Admission:
         """Add the image unless the index has a copy of it at `level`, in one atomic step.
 
-        An `unverified` match is returned, but does not keep the image out.
+        Raises UnverifiedError, and adds nothing, if a likely copy cannot be checked.
         """
+        from huesift.copies.admission import admit
+
         if not isinstance(key, str) or not key:
             raise InputError(f"key is {key!r}; give a non-empty str")
         if level not in LEVELS[:3]:
             raise InputError(f"level is {level!r}; give one of {', '.join(LEVELS[:3])}")
-        store, kinds = self.store, LEVELS[: LEVELS.index(level) + 1]
         batch, content = read_one(image, self._describer, key)
-        lookup, seen = self._lookup(batch, content), store.snapshot()
-        copies = lookup.copies(seen)  # the slow part keeps no other writer waiting
-        with store.writing():
-            if (now := store.snapshot()).version != seen.version:
-                copies = lookup.copies(now)
-            if added := not any(copy.kind in kinds for copy in copies):
-                old = now.find_keys([key])
-                label = now.notes(old[now.is_sound(old)])
-                store.commit(Batch(batch.rows, batch.keys, label or batch.notes))
-        return Admission(added, tuple(copies))
+        return admit(self.store, batch, content, level=level, loader=self._loader, workers=self._workers)
 
     def remove(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> int:
         """Remove images by key, or a file, folder or archive by its absolute path. Returns how many went."""
@@ -301,7 +293,12 @@ class Index:
 
     def copies_of(self, image: Image) -> list[Copy]:
         """The indexed images made from the same picture, closest first. An indexed image finds itself."""
-        return self._lookup(*read_one(image, self._describer)).copies(self.store.snapshot())
+        from huesift.copies.lookup import Lookup
+        from huesift.copies.reading import IndexView
+
+        batch, content = read_one(image, self._describer)
+        view = IndexView(self.store, self.store.snapshot(), self._loader)
+        return [finding.copy for finding in Lookup(batch.rows, content, self._workers).find(view)]
 
     def duplicates(
         self,
@@ -327,17 +324,25 @@ class Index:
             elif against is not None and not (
                 isinstance(against, tuple) and against and isinstance(against[0], Index)
             ):
-                folder = stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="huesift-", ignore_cleanup_errors=True)
-                )
+                try:
+                    made = tempfile.TemporaryDirectory(prefix="huesift-", ignore_cleanup_errors=True)
+                except OSError as error:
+                    raise StoreError(
+                        f"cannot make a temporary index of the reference: {error.strerror}; "
+                        "free some space, or set TMPDIR to a folder that has some"
+                    ) from error
+                folder = stack.enter_context(made)
                 items = list(as_items(against))
                 loader = dict(item for item in items if isinstance(item, tuple) and len(item) == 2).get
                 other = stack.enter_context(
                     Index.open(folder, create=True, loader=loader, workers=self._workers)
                 )
                 against = other, other.add(items, progress=progress or silent).ids
-            sides = [self._side(ids), *([] if against is None else [against[0]._side(against[1])])]
-            return sweep(sides, level=level, keep=keep, workers=self._workers, progress=progress or silent)
+            indexes = [
+                self._rows_to_sweep(ids),
+                *([] if against is None else [against[0]._rows_to_sweep(against[1])]),
+            ]
+            return sweep(indexes, level=level, keep=keep, workers=self._workers, progress=progress or silent)
 
     def _rows(self, images: Iterable[Image]) -> NDArray[Any]:
         if isinstance(images, str | bytes | os.PathLike | io.IOBase) or not isinstance(images, Iterable):
@@ -351,17 +356,12 @@ class Index:
     def _prefilter(self, rows: NDArray[Any], limits: tuple[float, float, float]) -> list[Ids]:
         return prefilter(self.store.snapshot(), rows, limits, self._workers.count)
 
-    def _lookup(self, batch: Batch, content: Any) -> "Lookup":
-        from huesift.copies.lookup import Lookup
-
-        return Lookup(batch.rows, content, self._loader, self._workers)
-
-    def _side(self, ids: ArrayLike | None) -> "Side":
-        from huesift.copies.collection import Side
+    def _rows_to_sweep(self, ids: ArrayLike | None) -> "IndexRows":
+        from huesift.copies.collection import IndexRows
 
         snapshot = self.store.snapshot()
         if ids is None:
             slots = np.concatenate([snapshot.slots(), snapshot.slots(broken=True)])
         else:
             slots = np.unique(snapshot.find_ids(_as_ids(ids)))
-        return Side(self.store, snapshot, slots[slots >= 0], self._loader)
+        return IndexRows(self.store, snapshot, self._loader, slots[slots >= 0])

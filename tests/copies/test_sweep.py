@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from PIL import Image, ImageEnhance, ImageOps
 import huesift
 from bench.lookalikes import encode, member, resave, scene
 from huesift.copies import checking, join
-from huesift.copies.clusters import Rules, cluster
+from huesift.copies.clusters import cluster
 from huesift.copies.dismissals import dismiss
-from huesift.copies.verdict import IDENTITY, Verdict
+from huesift.copies.transform import IDENTITY
+from huesift.copies.verdict import Verdict
 
 
 @pytest.fixture
@@ -40,7 +42,9 @@ def index(tmp_path):
 @pytest.fixture
 def judged(monkeypatch):
     calls, judge = [], checking._judge
-    monkeypatch.setattr(checking, "_judge", lambda *args: calls.append(1) or judge(*args))
+    monkeypatch.setattr(
+        checking, "_judge", lambda *args, **options: calls.append(1) or judge(*args, **options)
+    )
     return calls
 
 
@@ -284,9 +288,13 @@ def test_no_chain_joins_pictures_that_are_not_copies(seed):
         return [Verdict("edited" if abs(a - b) <= 2 else "different", 1) for a, b, _ in pairs]
 
     pairs = [(int(a), int(a) + step, IDENTITY) for step in (1, 2, 3) for a in rng.permutation(60 - step)]
-    clusters = cluster(
-        pairs, Rules(judge, ("edited",), lambda a, b: True, lambda a, b, _: worth[a] > worth[b])
+    referee = SimpleNamespace(
+        judge=judge,
+        joins=lambda verdict: verdict.is_copy,
+        allows=lambda a, b: True,
+        keeps_first=lambda a, b, _: worth[a] > worth[b],
     )
+    clusters = cluster(pairs, referee)
     placed = [node for keeper, members in clusters.items() for node in (keeper, *members)]
     assert len(placed) == len(set(placed)) > 40
     assert all(

@@ -5,7 +5,6 @@ from PIL import Image, ImageDraw, ImageOps
 from bench.fit_palette import features
 from bench.lookalikes import scene
 from huesift.copies import geometry
-from huesift.copies.pair import SKETCH, align, in_memory
 from huesift.decode import decode
 from huesift.describe.palette import palette_weights
 from huesift.describe.rows import Describer
@@ -17,6 +16,11 @@ from tests.twins import copies as twin
 
 def row_of(image):
     return Describer().describe(decode(image)).row
+
+
+def align(first, second):
+    matches = geometry.match_one(row_of(first), row_of(second))
+    return tuple(matches["warp"][0, :6]) if len(matches) else None
 
 
 def clustered(rng, count, size=64, length=127):
@@ -97,7 +101,7 @@ def test_the_best_window_equals_its_twin(turn):
     whole = np.asarray(scene(turn, (200, 160)).convert("L"))
     crop = twin.turn_picture(whole[20:140, 5 * turn : 5 * turn + 150], turn)
     rows = [row_of(Image.fromarray(pixels)) for pixels in (whole, crop)]
-    columns = in_memory({name: np.concatenate([row[name] for row in rows]) for name in SKETCH})
+    columns = geometry.joined(*rows)
     scores, poses = geometry.fit_windows(columns, np.array([0]), np.array([1]))
     window, found = divmod(int(poses[0]), 8)
     assert (twin.turn_picture(crop, found) == whole[20:140, 5 * turn : 5 * turn + 150]).all()

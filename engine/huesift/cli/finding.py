@@ -120,18 +120,17 @@ def compare(first: str, second: str, output_format: str, workers: int | None) ->
     Example:
       huesift compare original.jpg repost.jpg
     """
-    from huesift.copies import pair
-    from huesift.copies.verdict import outline
+    from huesift.copies import lookup
     from huesift.workers.pool import Crashed
 
     with make_workers(workers) as pool:  # in a process of its own, in case a decoder crashes
-        (verdict,) = pool.map(functools.partial(pair.compare, first), [second], heavy=False)
+        (verdict,) = pool.map(functools.partial(lookup.compare, first), [second], heavy=False)
     if isinstance(verdict, Crashed):
         raise InputError(f"{first} or {second} cannot be read: {verdict.reason}")
     record = {"first": first, "second": second, **dataclasses.asdict(verdict)}
     record = {name: record[name] for name in ("first", "second", "kind", "score", "edits", "reason")}
     if verdict.is_copy:
-        record["outline"] = [[round(x, 3), round(y, 3)] for x, y in outline(verdict.warp)]
+        record["outline"] = [[round(x, 3), round(y, 3)] for x, y in verdict.warp.outline()]
     if verdict.is_copy and verdict.better:
         record |= {"keep": first if verdict.better > 0 else second, "why": verdict.why}
     shown = {**record, "edits": " ".join(verdict.edits)}

@@ -7,93 +7,87 @@ the pairs.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from huesift.copies.checking import Pair
-from huesift.copies.verdict import IDENTITY, Verdict, Warp, chained, inverse
+from huesift.copies.candidates import PIXEL_FAILURES
+from huesift.copies.matches import Link
+from huesift.copies.transform import IDENTITY, Transform
+from huesift.copies.verdict import Verdict
+
+if TYPE_CHECKING:
+    from huesift.copies.referee import Referee
 
 #: Keeper to member to the verdict on the two, in that order.
 Clusters = dict[int, dict[int, Verdict]]
 
-#: A match is dropped once both of its images have failed this many pixel checks. The likeliest go first.
-_FAILURES = 3
 
-
-@dataclass(frozen=True)
-class Rules:
-    """What makes a cluster."""
-
-    judge: Callable[[Sequence[Pair]], list[Verdict]]
-    kinds: tuple[str, ...]  #: the verdicts that count
-    allowed: Callable[[int, int], bool]
-    keeps_first: Callable[[int, int, Verdict], bool]
-
-
-def cluster(pairs: Sequence[Pair], rules: Rules) -> Clusters:
-    """`pairs` come likeliest first."""
+def cluster(links: Sequence[Link], referee: "Referee") -> Clusters:
+    """`links` come likeliest first."""
     clusters: Clusters = defaultdict(dict)
-    while forest := _grow(pairs, rules):
+    while forest := _grow(links, referee):
         members = [(*forest.keeper(node), node) for node in forest.parents]
-        checks = [(keeper, node, warp) for keeper, warp, node in members if rules.allowed(keeper, node)]
-        for (keeper, node, _), verdict in zip(checks, rules.judge(checks), strict=True):
-            if verdict.kind in rules.kinds:
+        checks = [(keeper, node, warp) for keeper, warp, node in members if referee.allows(keeper, node)]
+        for (keeper, node, _), verdict in zip(checks, referee.judge(checks), strict=True):
+            if referee.joins(verdict):
                 clusters[keeper][node] = verdict
         placed = set(clusters).union(*clusters.values())
         if placed.issuperset(forest.parents):
             break
-        pairs = [pair for pair in pairs if pair[0] not in placed and pair[1] not in placed]
+        links = [link for link in links if link[0] not in placed and link[1] not in placed]
     return dict(clusters)
 
 
 class _Forest:
+    """A union-find structure whose roots are the keepers, and whose edges carry warps."""
+
     def __init__(self) -> None:
         #: A node that lost, the one that it lost to, and the warp into that one.
-        self.parents: dict[int, tuple[int, Warp]] = {}
+        self.parents: dict[int, tuple[int, Transform]] = {}
 
     def __len__(self) -> int:
         return len(self.parents)
 
-    def keeper(self, node: int) -> tuple[int, Warp]:
+    def keeper(self, node: int) -> tuple[int, Transform]:
+        """The node's root, and the warp into it."""
         path = []
         while node in self.parents:
             path.append(node)
             node = self.parents[node][0]
         warp = IDENTITY
-        for step in reversed(path):
-            warp = chained(warp, self.parents[step][1])
-            self.parents[step] = node, warp
+        for child in reversed(path):
+            edge = self.parents[child][1]
+            warp = edge if warp is IDENTITY else warp.after(edge)
+            self.parents[child] = node, warp
         return node, warp
 
 
-def _grow(pairs: Sequence[Pair], rules: Rules) -> _Forest:
+def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:
+    """Merge clusters in waves. The checks of a wave run in parallel, and each takes in a keeper that is still free."""
     forest, refused, failures = _Forest(), set[tuple[int, int]](), Counter[int]()
     while True:
-        wave: list[Pair] = []
+        wave: list[Link] = []
         causes, waiting, busy = [], [], set[int]()
-        for pair in pairs:
-            first, second, warp = pair
+        for link in links:
+            first, second, warp = link
             (a, into_a), (b, into_b) = forest.keeper(first), forest.keeper(second)
-            if (
-                a == b
-                or min(failures[first], failures[second]) >= _FAILURES
-                or not rules.allowed(first, second)
-            ):
+            hopeless = min(failures[first], failures[second]) >= PIXEL_FAILURES
+            if a == b or hopeless or not referee.allows(first, second):
                 continue
-            waiting.append(pair)
-            if (a not in busy or b not in busy) and (a, b) not in refused and rules.allowed(a, b):
+            waiting.append(link)
+            if (a not in busy or b not in busy) and (a, b) not in refused and referee.allows(a, b):
                 busy.update((a, b))
-                wave.append((a, b, chained(into_a, chained(warp, inverse(into_b)))))
+                wave.append((a, b, into_a.after(warp.after(into_b.inverse()))))
                 causes.append((first, second))
         if not wave:
             return forest
-        for (a, b, _), cause, verdict in zip(wave, causes, rules.judge(wave), strict=True):
-            if verdict.kind not in rules.kinds:
+        for (a, b, _), cause, verdict in zip(wave, causes, referee.judge(wave), strict=True):
+            if not referee.joins(verdict):
                 refused.update([(a, b), (b, a)])
                 failures.update(cause if not verdict.is_copy else ())
                 continue
-            if not rules.keeps_first(a, b, verdict):
+            if not referee.keeps_first(a, b, verdict):
                 a, b, verdict = b, a, verdict.swapped()
             if b not in forest.parents and forest.keeper(a)[0] != b:
                 forest.parents[b] = a, verdict.warp
-        pairs = waiting
+        links = waiting

@@ -1,20 +1,22 @@
 """The files that hold each content of a sweep, and whether they are still there."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.checking import Whereabouts
-from huesift.copies.collection import Collection, Nodes
-from huesift.describe.columns import ORIGINS
+from huesift.copies.collection import Collection
+from huesift.copies.matches import Nodes
+from huesift.copies.reading import Location, container, is_away
 from huesift.errors import ImageError
+from huesift.filesystem import file_identity
+from huesift.opening import refs
 from huesift.results import Member
-from huesift.sources.content import Ref, read_ref, refs
-from huesift.sources.entries import ARCHIVE, CALLER, FILE, archive_of, is_url
+from huesift.sources.content import Ref, read_ref
+from huesift.sources.entries import ARCHIVE, CALLER, FILE, ORIGINS, is_url
 from huesift.store import Snapshot
 
 
@@ -68,13 +70,15 @@ class Files(dict[int, list[File]]):
         super().__init__()
         self._collection, self._order = collection, order
         self.stale: list[int] = []  #: the node of each file that was left out
-        loads = np.array([side.loader is not None for side in collection.sides])[collection.side]
+        loads = np.array([index.loader is not None for index in collection.indexes])[
+            collection.in_reference * 1
+        ]
         stored = collection.file_column("origin", np.arange(len(collection.slot))) != CALLER
         self._has_pixels = np.logical_or.reduceat(loads | stored, collection.starts[:-1])
 
     def load(self, nodes: Iterable[int]) -> None:
         found: dict[int, list[File]] = {node: [] for node in nodes if node not in self}
-        for number, owners, slots in self._collection.files(list(found)):
+        for number, (owners, slots) in enumerate(self._collection.files(list(found))):
             snapshot = self._collection.snapshots[number]
             for node, file in zip(owners, files_at(snapshot, slots, reference=number == 1), strict=True):
                 found[node].append(file)
@@ -84,7 +88,7 @@ class Files(dict[int, list[File]]):
             for file in sorted(files, key=self._order):
                 if found_as := identity(file):
                     distinct.setdefault(found_as, file)
-                elif file.member.reference and file.stamp not in stamps and is_away(file):
+                elif file.member.reference and file.stamp not in stamps and is_away(container(file.ref)):
                     distinct[file.member.key] = file
                 else:
                     self.stale.append(node)
@@ -92,28 +96,20 @@ class Files(dict[int, list[File]]):
             self._has_pixels[node] &= bool(distinct)
 
     def readable(self, pairs: Nodes) -> NDArray[np.bool_]:
-        """Which columns of nodes can all be read again. Those are loaded."""
+        """For each column of `pairs`, whether all its nodes can be read again. Those nodes are loaded."""
         self.load(np.unique(pairs[:, self._has_pixels[pairs].all(axis=0)]).tolist())
         return np.asarray(self._has_pixels[pairs].all(axis=0))
 
-    def locate(self, nodes: Sequence[int]) -> list[Whereabouts]:
+    def locate(self, nodes: Iterable[int]) -> dict[int, Location]:
         """Where the pixels of loaded nodes are."""
-        found = []
-        for node in nodes:
-            loaders = (self._collection.sides[file.member.reference].loader for file in self[node])
-            digest, places = self._collection.digests[node].tobytes(), tuple(file.ref for file in self[node])
-            found.append(Whereabouts(digest, places, tuple(loaders)))
-        return found
-
-
-def is_away(file: File) -> bool:
-    """Whether its folder is missing or empty, as on another machine or with its disk unmounted."""
-    path = archive_of(file.ref.key) if file.ref.origin == ARCHIVE else file.ref.key
-    try:
-        with os.scandir(os.path.dirname(path)) as items:
-            return not any(items)
-    except OSError:
-        return True
+        digests, indexes = self._collection.digests, self._collection.indexes
+        return {
+            node: Location(
+                digests[node].tobytes(),
+                tuple((file.ref, indexes[file.member.reference]) for file in self[node]),
+            )
+            for node in nodes
+        }
 
 
 def identity(file: File) -> object:
@@ -122,12 +118,12 @@ def identity(file: File) -> object:
     if ref.origin == CALLER:
         return ref.key, file.member.reference
     if ref.origin != FILE:
-        there = ref.origin != ARCHIVE or is_url(ref.key) or os.path.exists(archive_of(ref.key))
+        there = ref.origin != ARCHIVE or is_url(ref.key) or os.path.exists(container(ref))
         return ref.key if there else None
     try:
         status = os.stat(ref.key)
         if (status.st_size, status.st_mtime_ns) != (ref.size, file.mtime):
             read_ref(ref)
+        return file_identity(ref.key, status)
     except (OSError, ImageError):
         return None
-    return (status.st_dev, status.st_ino) if status.st_ino else ref.key

@@ -1,15 +1,21 @@
 """The geometric check on stored data: does one thumbnail lie inside the other, and where?"""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.collection import Columns, Nodes
-from huesift.copies.matches import MATCH, TIGHT, Matches, compose, invert, merged, unmoved_matches
-from huesift.describe.columns import EMBEDDING_SCALE
+from huesift.copies.candidates import EMBEDDING, LOOKUP_EFFORT, SHAPE
+from huesift.copies.matches import LOOKALIKE_SCORE, Matches, Nodes, matches_of, merged
+from huesift.copies.transform import Transform
 from huesift_kernels.align import align
-from huesift_kernels.windows import SCALE, SPANS, WINDOWS, best_windows
+from huesift_kernels.windows import SPANS, WINDOWS, best_windows
+
+#: Gives a stored column, or "aspect", for some nodes.
+Columns = Callable[[str, Nodes], NDArray[Any]]
+#: The stored columns that the check reads.
+COLUMNS = ("thumb", "shape", "box", "width", "height", "embedding")
 
 #: A pair whose best crop window correlates less than this is not aligned.
 WINDOW_MIN = 0.65
@@ -21,16 +27,15 @@ AGREEMENT_MIN = 0.7
 _STRETCH_MAX = 1.15
 #: The inner picture covers between these shares of the outer one.
 _AREA_RANGE = (0.3, 1.3)
-#: Thumbnails of print and line art alias, their trimming is unsteady, and those of blank frames are noise. So in
-#: frames of one aspect, three kinds of pair need no alignment. Trimmed pictures whose embeddings have this cosine:
-_LIKENESS_MIN = 0.92
-#: Pictures trimmed alike whose shapes have this cosine:
+#: Pictures with a border need no alignment if their embeddings have this cosine.
+_EMBEDDING_MIN = 0.92
+#: Nor do those whose borders are alike, if their shapes have this cosine.
 _SHAPE_MIN = 0.8
-#: And thumbnails that span so few levels, and differ by so few on average.
+#: Nor do faint thumbnails, which span at most this many gray levels, if they differ by this few on average.
 _FAINT_RANGE, _FAINT_GAP = 16, 2
 #: Log aspects, and trimmed boxes as shares of the side, are alike within this.
 _FRAME_SLACK = 0.03
-#: Shape's candidates were chosen for a high window score; palette's earned theirs, and go first within this much.
+#: Candidates by shape have high window scores by construction, so those by palette get this much added to theirs.
 _PALETTE_BONUS = 0.1
 #: An image with this many matches stops looking. Further copies are reached through those.
 ENOUGH = 8
@@ -39,7 +44,7 @@ _PAIRS_AT_ONCE = 2048
 
 
 def _poses() -> NDArray[np.float64]:
-    """The centred warp of each `window * 8 + turn`."""
+    """The affine map of each pose, `window * 8 + turn`, between thumbnails whose centres are their origins."""
     turns = [np.diag([1 - 2 * (t & 1), 1 - (t & 2)]) @ np.eye(2)[:: -1 if t & 4 else 1] for t in range(8)]
     starts, lengths = SPANS[WINDOWS, 0], SPANS[WINDOWS, 1]
     warps = np.empty((len(WINDOWS), 8, 2, 3))
@@ -54,14 +59,34 @@ _WHOLE = np.array([0, 0, 1, 1], np.float32)
 
 def log_aspects(columns: Columns, nodes: Nodes) -> NDArray[np.float32]:
     """Log of width over height, inside the border."""
-    box = columns("box", nodes)
-    ratio = (
-        (box[:, 2] - box[:, 0])
-        * columns("width", nodes)
-        / ((box[:, 3] - box[:, 1]) * columns("height", nodes))
+    left, top, right, bottom = columns("box", nodes).T
+    ratio = (right - left) * columns("width", nodes) / ((bottom - top) * columns("height", nodes))
+    return np.asarray(np.log(ratio), np.float32)
+
+
+def has_border(boxes: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Which pictures were trimmed for their thumbnails, as pages, screenshots and products on white are."""
+    return np.asarray((boxes != _WHOLE).any(axis=1))
+
+
+def joined(first: Any, rest: Any) -> Columns:
+    """The `COLUMNS` of two tables of images, numbered one after the other."""
+    table = {name: np.concatenate([first[name], rest[name]]) for name in COLUMNS}
+
+    def columns(name: str, nodes: Nodes) -> NDArray[Any]:
+        return table[name].take(nodes, axis=0)
+
+    table["aspect"] = log_aspects(columns, np.arange(len(table["box"])))
+    return columns
+
+
+def match_one(row: NDArray[Any], others: Mapping[str, Any] | NDArray[Any], by_palette: int = 0) -> Matches:
+    """The matches of one image, node 0, with its candidates. The first `by_palette` came by that route."""
+    nodes = np.arange(1, len(others["box"]) + 1)
+    outer, inner = np.concatenate([0 * nodes, nodes]), np.concatenate([nodes, 0 * nodes])
+    return check_pairs(
+        joined(row, others), outer, inner, outer + inner <= by_palette, LOOKUP_EFFORT.patience, len(nodes)
     )
-    aspects: NDArray[np.float32] = np.log(ratio).astype(np.float32)
-    return aspects
 
 
 def check_pairs(
@@ -70,7 +95,7 @@ def check_pairs(
     inner: Nodes,
     by_palette: NDArray[Any],
     patience: int,
-    enough: int = ENOUGH,
+    enough: int,
 ) -> Matches:
     """The pairs in which `inner` lies inside `outer`, which is ascending.
 
@@ -79,11 +104,12 @@ def check_pairs(
     """
     scores, poses = fit_windows(columns, outer, inner)
     likely = np.flatnonzero(scores >= WINDOW_MIN)
-    doubt = ((2 - scores[likely] - _PALETTE_BONUS * by_palette[likely]) * 2**20).astype(np.int64)
-    likely = likely[np.argsort(outer[likely] << 32 | doubt, kind="stable")]
+    rank = ((2 - scores[likely] - _PALETTE_BONUS * by_palette[likely]) * 2**20).astype(np.int64)
+    likely = likely[np.argsort(outer[likely] << 32 | rank, kind="stable")]
+    # Each outer picture has a run of `likely`. It has aligned up to `tried`, and may go on to `stops`.
     _, tried, counts = np.unique(outer[likely], return_index=True, return_counts=True)
     ends, passes = tried + counts, np.zeros(len(counts), np.int64)
-    stops, found = np.minimum(tried + patience, ends), [_in_the_same_frame(columns, outer, inner)]
+    stops, found = np.minimum(tried + patience, ends), [_without_alignment(columns, outer, inner)]
     while (steps := stops - tried).any():
         owner = np.repeat(np.arange(len(steps)), steps)
         wave = likely[np.arange(len(owner)) + (stops - steps.cumsum())[owner]]
@@ -95,11 +121,15 @@ def check_pairs(
     return merged(*found)
 
 
-def _in_the_same_frame(columns: Columns, outer: Nodes, inner: Nodes) -> Matches:
-    """Matches that alignment cannot make. Only the few outer pictures that are trimmed or faint cost anything."""
+def _without_alignment(columns: Columns, outer: Nodes, inner: Nodes) -> Matches:
+    """Matches between frames of one aspect that alignment cannot make.
+
+    Thumbnails of print and line art alias, their trimming is unsteady, and those of blank frames are noise. Only the
+    few outer pictures that are trimmed or faint cost anything here.
+    """
     owners, owner = _runs(outer)
     faint = np.ptp(columns("thumb", owners).reshape(len(owners), 1024), axis=1) <= _FAINT_RANGE
-    if not len(pairs := np.flatnonzero((is_trimmed(columns, owners) | faint)[owner])):
+    if not len(pairs := np.flatnonzero((has_border(columns("box", owners)) | faint)[owner])):
         return merged()
     ratios = [columns("width", nodes[pairs]) / columns("height", nodes[pairs]) for nodes in (outer, inner)]
     pairs = pairs[abs(np.log(ratios[0] / ratios[1])) <= _FRAME_SLACK]
@@ -108,21 +138,16 @@ def _in_the_same_frame(columns: Columns, outer: Nodes, inner: Nodes) -> Matches:
     def dots(name: str) -> NDArray[Any]:
         return np.asarray(np.einsum("ij,ij->i", columns(name, outer), columns(name, inner), dtype=np.int32))
 
-    likeness = dots("embedding") / EMBEDDING_SCALE**2
+    cosine = dots("embedding") / EMBEDDING.norm**2
     same_box = (abs(columns("box", outer) - columns("box", inner)) <= _FRAME_SLACK).all(axis=1)
-    close = (likeness >= _LIKENESS_MIN) | (same_box & (dots("shape") >= _SHAPE_MIN * SCALE**2))
+    close = (cosine >= _EMBEDDING_MIN) | (same_box & (dots("shape") >= _SHAPE_MIN * SHAPE.norm**2))
     gaps = columns("thumb", outer[faint]).astype(np.int16) - columns("thumb", inner[faint])
     close[faint] = abs(gaps).mean(axis=(1, 2)) <= _FAINT_GAP
-    return unmoved_matches(outer[close], inner[close], TIGHT + (1 + likeness[close]) / 100)
-
-
-def is_trimmed(columns: Columns, nodes: Nodes) -> NDArray[np.bool_]:
-    """Which pictures have a border, as pages, screenshots and products on white do."""
-    return np.asarray((columns("box", nodes) != _WHOLE).any(axis=1))
+    return matches_of(outer[close], inner[close], LOOKALIKE_SCORE + (1 + cosine[close]) / 100)
 
 
 def _runs(outer: Nodes) -> tuple[Nodes, Nodes]:
-    """The distinct nodes, and each one's place among them."""
+    """The distinct nodes of an ascending array, and each item's place among them."""
     changes = np.ones(len(outer), bool)
     changes[1:] = outer[1:] != outer[:-1]
     return outer[changes], changes.cumsum() - 1
@@ -147,27 +172,23 @@ def refine(
     warps, scores = _POSES[poses], np.empty(len(poses), np.float32)
     for start in range(0, len(poses), _PAIRS_AT_ONCE):
         part = slice(start, start + _PAIRS_AT_ONCE)
-        align(
-            columns("thumb", outer[part]),
-            columns("thumb", inner[part]),
-            COARSE_MIN,
-            warps[part],
-            scores[part],
-        )
-    passed = scores >= AGREEMENT_MIN
-    passed[passed] = _plausible(
-        warps[passed], columns("aspect", outer[passed]), columns("aspect", inner[passed])
+        thumbs = columns("thumb", outer[part]), columns("thumb", inner[part])
+        align(*thumbs, COARSE_MIN, warps[part], scores[part])
+    if not (passed := scores >= AGREEMENT_MIN).any():
+        return passed, merged()
+    passed[passed] = _plausible(warps[passed], *(columns("aspect", each[passed]) for each in (outer, inner)))
+    outer, inner = outer[passed], inner[passed]
+    between = Transform.from_array(warps[passed].reshape(-1, 6))
+    whole = _placement(columns("box", outer)).after(
+        between.after(_placement(columns("box", inner)).inverse())
     )
-    found = np.empty(passed.sum(), MATCH)
-    found["first"], found["second"], found["score"] = outer[passed], inner[passed], scores[passed]
-    to_inner = invert(_placement(columns("box", inner[passed])))
-    found["warp"] = compose(_placement(columns("box", outer[passed])), compose(warps[passed], to_inner))
-    return passed, found
+    return passed, matches_of(outer, inner, scores[passed], whole)
 
 
 def _plausible(
     warps: NDArray[np.float64], outer: NDArray[np.float32], inner: NDArray[np.float32]
 ) -> NDArray[np.bool_]:
+    """Which warps an edit could have made, between pictures with these log aspects."""
     (a, b), (c, d) = warps[:, 0, :2].T, warps[:, 1, :2].T
     area = abs(a * d - b * c)
     whole = (abs(abs(a + b) - 1) + abs(abs(c + d) - 1) + abs(a * b) + abs(c * d)) < _STRETCH_MAX - 1
@@ -178,9 +199,7 @@ def _plausible(
     return plausible
 
 
-def _placement(boxes: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The warp from a thumbnail's centred coordinates to its whole frame."""
-    warps = np.zeros((len(boxes), 2, 3))
-    warps[:, 0, 0], warps[:, 1, 1] = (boxes[:, 2:] - boxes[:, :2]).T
-    warps[:, :, 2] = (boxes[:, 2:] + boxes[:, :2]) / 2
-    return warps
+def _placement(boxes: NDArray[np.float32]) -> Transform:
+    """From each thumbnail, with its centre as the origin, to its whole frame."""
+    left, top, right, bottom = boxes.T.astype(np.float64)
+    return Transform(right - left, 0.0, (left + right) / 2, 0.0, bottom - top, (top + bottom) / 2)

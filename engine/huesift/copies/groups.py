@@ -7,7 +7,7 @@ from dataclasses import fields
 from huesift.copies.clusters import Clusters
 from huesift.copies.files import File
 from huesift.copies.keeper import Keeping
-from huesift.copies.verdict import Verdict, outline
+from huesift.copies.verdict import Verdict
 from huesift.results import LEVELS, Copy, Group, Member
 
 IDENTICAL = Verdict("identical", 1.0, "the files have the same bytes")
@@ -19,7 +19,7 @@ def as_copy(member: Member, verdict: Verdict, same_as: str | None = None) -> Cop
     corners = (
         ()
         if verdict.kind == "similar"
-        else tuple((round(x, 4), round(y, 4)) for x, y in outline(verdict.warp))
+        else tuple((round(x, 4), round(y, 4)) for x, y in verdict.warp.outline())
     )
     facts = {name: getattr(member, name) for name in _FACTS}
     score = round(float(verdict.score), 4)

@@ -1,11 +1,12 @@
-"""The self-join, in tiles that threads or a cluster's workers run.
+"""The matches among many images, found in tasks that threads or a cluster's workers run.
 
-One round of tiles lists each query's nearest rows by each route. A second takes the pairs in both directions and
+One round of tasks lists each query's nearest images by each route. A second takes the pairs in both directions and
 runs the geometric check. Between the two, pairs wait in files, so no process ever holds them all.
 """
 
 import contextlib
 import math
+import secrets
 import shutil
 import tempfile
 import time
@@ -16,10 +17,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.collection import Collection, Nodes, gather
-from huesift.copies.geometry import ENOUGH, check_pairs, is_trimmed, log_aspects
-from huesift.copies.matches import Matches, merged
-from huesift.copies.routes import LIKENESS, PALETTE, SHAPE, Route, breadth, patience, reach
+from huesift.copies.candidates import PALETTE, ROUTES, Effort, Route
+from huesift.copies.collection import Collection, gather
+from huesift.copies.geometry import ENOUGH, check_pairs, has_border, log_aspects
+from huesift.copies.matches import Matches, Nodes, merged
 from huesift.errors import HuesiftError, StoreError
 from huesift.lazy import lazy
 from huesift.opening import open_store
@@ -27,57 +28,64 @@ from huesift.progress import Progress
 from huesift.search.arrange import cell_count
 from huesift.search.cells import NO_FLAGS, Cells, empty_best, unpack
 from huesift.store import Snapshot
-from huesift.workers.pool import Crashed, Workers
+from huesift.workers.pool import Crashed, Failed, Workers
 from huesift.workers.threads import spans, thread_map
 
 #: A query meets at most this many rows of one cell, so that gray, flat and repeated pictures cost no more.
 _WIDEST = 4096
-#: Each tile of the second round reads from every tile of the first, so tiles are few, and grow with the job.
-_TILES, _SMALLEST_TILE = 64, 256
+#: Each task of the second round reads from every task of the first, so tasks are few, and grow with the job.
+_TASKS, _SMALLEST_TASK = 64, 256
 #: Images whose pairs are in memory together.
 _LISTED_AT_ONCE, _CHECKED_AT_ONCE = 16384, 1024
 #: A work folder this old was left by a sweep that was killed.
 _ABANDONED_SECONDS = 2 * 86400
 
 
-class _Tiles:
-    """What tiles share: arrays in a folder, and the rows. It travels to a worker as a few paths."""
+class _Workspace:
+    """What tasks share: named arrays in a folder, and the indexes. It travels to a worker as a few paths."""
 
-    def __init__(self, folder: Path, collection: Collection) -> None:
-        self.folder, self.nodes = folder, len(collection)
+    def __init__(self, folder: Path | None, collection: Collection, *, on_cluster: bool) -> None:
         self.stopped = False
+        self._folder, self._on_cluster, self._effort = folder, on_cluster, Effort.of_sweep(len(collection))
         # Against a reference, copies cannot be reached through each other.
-        self._enough = ENOUGH if len(collection.sides) == 1 else len(collection)
+        self._enough = len(collection) if collection.has_reference else ENOUGH
         self._collection: Collection | None = collection
-        self._indexes = [side.store.path for side in collection.sides]
+        self._indexes = [index.store.path for index in collection.indexes]
         self._arrays: dict[str, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_collection": None, "_arrays": {}}
 
     def put(self, name: str, array: NDArray[Any]) -> None:
-        """A tile may run twice, so a file appears whole or not at all."""
-        with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as draft:
-            np.save(draft, array)
-        Path(draft.name).chmod(self.folder.stat().st_mode & 0o666)
-        Path(draft.name).replace(self.folder / f"{name}.npy")
+        """On one machine, an array that the disk has no room for stays in memory."""
+        try:
+            if self._folder is None:
+                raise OSError("no folder could be made")
+            _save(self._folder / f"{name}.npy", array)
+        except OSError as error:
+            if self._on_cluster:
+                raise StoreError(
+                    f"cannot write the sweep's working files for {self._indexes[0]}: {Failed.of(error).reason}; "
+                    "free some space, and check that every worker may write to its folder"
+                ) from error
+            self._arrays[name] = np.ascontiguousarray(array)
 
     def get(self, name: str) -> Any:
-        if name not in self._arrays:
-            path = self.folder / f"{name}.npy"
-            self._arrays[name] = np.asarray(np.load(path, mmap_mode="r")) if path.exists() else None
-        return self._arrays[name]
+        """None if there is no such array."""
+        if name not in self._arrays and self._folder and (path := self._folder / f"{name}.npy").exists():
+            self._arrays[name] = np.asarray(np.load(path, mmap_mode="r"))
+        return self._arrays.get(name)
 
     def columns(self, name: str, nodes: Nodes) -> NDArray[Any]:
         if name in ("shape", "aspect"):
             return np.take(self.get(name), nodes, axis=0)
         if self._collection is not None:
             return self._collection.columns(name, nodes)
-        sides, ids = self.get("side")[nodes], self.get("id")[nodes]
-        slots = np.choose(sides, [snapshot.find_ids(ids) for snapshot in self._snapshots])
+        in_reference, ids = self.get("in_reference")[nodes], self.get("id")[nodes]
+        slots = np.choose(in_reference * 1, [snapshot.find_ids(ids) for snapshot in self._snapshots])
         if (slots < 0).any():
             raise StoreError(f"images were removed from {self._indexes[0]} during the sweep; run it again")
-        return gather(self._snapshots, name, sides, slots)
+        return gather(self._snapshots, name, in_reference, slots)
 
     @lazy
     def _snapshots(self) -> list[Snapshot]:
@@ -94,7 +102,7 @@ class _Tiles:
             vectors[queries],
             vectors,
             best,
-            probes=math.ceil(route.probes * reach(self.nodes)),
+            probes=math.ceil(route.probes * self._effort.probe_share),
             widest=_WIDEST,
             hidden=self.get(hidden),
         )
@@ -102,12 +110,14 @@ class _Tiles:
 
     def list_pairs(self, task: tuple[str, Route, str, str, slice]) -> None:
         """Write `outer << 32 | inner << 1 | by palette` for both directions of each candidate, in order."""
-        name, route, queries_name, hidden, tile = task
-        queries, found = self.get(queries_name)[tile], []
+        name, route, queries_name, hidden, span = task
+        queries, found = self.get(queries_name)[span], []
         for part in spans(len(queries), _LISTED_AT_ONCE):
             if self.stopped:
                 return
-            others, _ = self.nearest(route, queries[part], route.candidates * breadth(self.nodes) + 1, hidden)
+            others, _ = self.nearest(
+                route, queries[part], route.candidates * self._effort.breadth + 1, hidden
+            )
             mine = np.broadcast_to(queries[part, None], others.shape)
             real = (others >= 0) & (others != mine)
             mine, others, flag = mine[real], others[real], int(route == PALETTE)
@@ -117,75 +127,79 @@ class _Tiles:
         self.put(name, pairs)
 
     def check_pairs(self, task: tuple[Sequence[str], slice]) -> Matches:
-        """The matches in which a node of the tile is the outer picture."""
-        names, tile = task
-        bounds = np.array([tile.start, tile.stop]) << 32
+        """The matches in which a node of the task's span is the outer picture."""
+        names, span = task
+        bounds = np.array([span.start, span.stop]) << 32
         pairs = np.concatenate([each[slice(*each.searchsorted(bounds))] for each in map(self.get, names)])
         pairs.sort()
         pairs = pairs[np.r_[pairs[1:] >> 1 != pairs[:-1] >> 1, True][: len(pairs)]]
-        cuts = pairs.searchsorted(np.arange(tile.start, tile.stop, _CHECKED_AT_ONCE)[1:] << 32)
-        return merged(
-            *(
-                check_pairs(
-                    self.columns,
-                    part >> 32,
-                    (part & 0xFFFFFFFF) >> 1,
-                    part & 1,
-                    patience(self.nodes),
-                    self._enough,
-                )
-                for part in np.split(pairs, cuts)
-                if len(part) and not self.stopped
-            )
-        )
+        cuts = pairs.searchsorted(np.arange(span.start, span.stop, _CHECKED_AT_ONCE)[1:] << 32)
+        found = []
+        for part in np.split(pairs, cuts):
+            if len(part) and not self.stopped:
+                candidates = part >> 32, (part & 0xFFFFFFFF) >> 1, part & 1
+                found.append(check_pairs(self.columns, *candidates, self._effort.patience, self._enough))
+        return merged(*found)
+
+
+def _save(path: Path, array: NDArray[Any]) -> None:
+    """A task may run twice, so the file appears whole or not at all. It need not outlast a power cut."""
+    draft = path.with_name(f"draft-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            np.save(file, array)
+        draft.chmod(path.parent.stat().st_mode & 0o666)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 class Join:
     """Finds matches between any nodes and the `targets`."""
 
     def __init__(
-        self, collection: Collection, targets: Nodes, folder: Path, workers: Workers, progress: Progress
+        self,
+        collection: Collection,
+        targets: Nodes,
+        folder: Path | None,
+        workers: Workers,
+        progress: Progress,
     ) -> None:
-        self._collection, self._targets, self._workers, self._progress = (
-            collection,
-            targets,
-            workers,
-            progress,
-        )
-        self.tiles = tiles = _Tiles(folder, collection)
+        self.collection, self._targets = collection, targets
+        self._workers, self._progress = workers, progress
+        self.workspace = workspace = _Workspace(folder, collection, on_cluster=workers.client is not None)
         self._cell_order: dict[Route, NDArray[np.int32]] = {}
         self._rounds = 0
-        sound = np.flatnonzero(collection.is_sound)
+        pictures = np.flatnonzero(collection.is_picture)
         aspects = np.zeros(len(collection), np.float32)
-        aspects[sound] = log_aspects(collection.columns, sound)
-        tiles.put("aspect", aspects)
-        tiles.put("hidden0", NO_FLAGS)
+        aspects[pictures] = log_aspects(collection.columns, pictures)
+        workspace.put("aspect", aspects)
+        workspace.put("hidden0", NO_FLAGS)
         if workers.client is not None:
-            tiles.put("side", collection.side[collection.starts[:-1]])
-            tiles.put("id", collection.columns("id", np.arange(len(collection))))
+            workspace.put("in_reference", collection.in_reference[collection.starts[:-1]])
+            workspace.put("id", collection.columns("id", np.arange(len(collection))))
 
-    def matches(self, queries: Nodes, hidden: NDArray[np.bool_] | None = None) -> Matches:
+    def matches(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:
         """What passes the geometric check, of the targets near each query that are not hidden."""
         self._rounds += 1
-        self.tiles.put(f"hidden{self._rounds}", NO_FLAGS if hidden is None else hidden.view(np.uint8))
-        tasks = []
-        trimmed = queries[is_trimmed(self._collection.columns, queries)]
-        for route, some in ((SHAPE, queries), (PALETTE, queries), (LIKENESS, trimmed)):
-            name = f"queries{self._rounds}-{route.column}"
-            self.tiles.put(name, some[np.argsort(self._prepare(route)[some])])  # neighbours share cells
-            parts = self._split(len(some))
-            tasks += [(f"{name}-{part.start}", route, name, f"hidden{self._rounds}", part) for part in parts]
-        self._run("finding candidates", self.tiles.list_pairs, tasks)
+        workspace, flags, tasks = self.workspace, f"hidden{self._rounds}", []
+        workspace.put(flags, hidden.view(np.uint8) if hidden.any() else NO_FLAGS)
+        trimmed = has_border(self.collection.columns("box", queries))
+        for route in ROUTES:
+            name, some = f"queries{self._rounds}-{route.column}", queries[route.takers(trimmed)]
+            workspace.put(name, some[np.argsort(self._prepare(route)[some])])  # neighbours share cells
+            tasks += [(f"{name}-{span.start}", route, name, flags, span) for span in self._split(len(some))]
+        self._run("finding candidates", workspace.list_pairs, tasks)
         names = [task[0] for task in tasks]
-        checks = [(names, tile) for tile in self._split(len(self._collection))]
-        return merged(*self._run("checking geometry", self.tiles.check_pairs, checks))
+        checks = [(names, span) for span in self._split(len(self.collection))]
+        return merged(*self._run("checking geometry", workspace.check_pairs, checks))
 
     def nearest(self, queries: Nodes, count: int, route: Route) -> tuple[Nodes, NDArray[np.int64]]:
         """(targets, dot products) nearest to each query by one route, best first."""
         self._prepare(route)
         parts = spans(len(queries), _LISTED_AT_ONCE // 4)
         found = thread_map(
-            lambda part: self.tiles.nearest(route, queries[part], count, "hidden0"),
+            lambda part: self.workspace.nearest(route, queries[part], count, "hidden0"),
             parts,
             self._workers.count,
         )
@@ -195,21 +209,21 @@ class Join:
     def _prepare(self, route: Route) -> NDArray[np.int32]:
         """Cluster the targets once. Returns each node's place in the order of the cells."""
         if route not in self._cell_order:
-            nodes, targets = len(self._collection), self._targets
-            self.tiles.put(route.column, self._collection.columns(route.column, np.arange(nodes)))
+            nodes, targets = len(self.collection), self._targets
+            self.workspace.put(route.column, self.collection.columns(route.column, np.arange(nodes)))
             count = cell_count(route.column, len(targets))
-            vectors = self.tiles.get(route.column)
+            vectors = self.workspace.get(route.column)
             cells = Cells.build(
                 vectors, count, turned=route.turned, workers=self._workers.count, rows=targets
             )
             for name, array in cells.arrays(route.column, places=True).items():
-                self.tiles.put(name, array)
+                self.workspace.put(name, array)
             self._cell_order[route] = np.zeros(nodes, np.int32)
             self._cell_order[route][cells.members] = np.arange(len(targets))
         return self._cell_order[route]
 
     def _split(self, count: int) -> list[slice]:
-        return spans(count, max(_SMALLEST_TILE, -(-count // max(_TILES, 4 * self._workers.count))))
+        return spans(count, max(_SMALLEST_TASK, -(-count // max(_TASKS, 4 * self._workers.count))))
 
     def _run(self, stage: str, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         workers, done = self._workers, []
@@ -221,7 +235,7 @@ class Join:
         ):
             if isinstance(result, Crashed):
                 raise HuesiftError(
-                    "a tile of the sweep kept killing its worker; give the workers more memory"
+                    "a task of the sweep kept killing its worker; give the workers more memory"
                 )
             done.append(result)
             self._progress(stage, len(done), len(tasks))
@@ -237,11 +251,15 @@ def joining(
         with contextlib.suppress(OSError):
             if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(old)
-    with tempfile.TemporaryDirectory(prefix="work-", dir=home, ignore_cleanup_errors=True) as folder:
-        if home:
-            shutil.copymode(home, folder)  # a cluster's workers may run as other users
-        join = Join(collection, targets, Path(folder), workers, progress)
+    with contextlib.ExitStack() as stack:
+        folder = None
+        with contextlib.suppress(OSError):
+            made = tempfile.TemporaryDirectory(prefix="work-", dir=home, ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(made))
+            if home:
+                shutil.copymode(home, folder)  # a cluster's workers may run as other users
+        join = Join(collection, targets, folder, workers, progress)
         try:
             yield join
         finally:
-            join.tiles.stopped = True
+            join.workspace.stopped = True

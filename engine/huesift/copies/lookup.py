@@ -1,142 +1,182 @@
-"""The copies of one image in an index."""
+"""One image against others: its copies in an index, or its verdict with a second image."""
 
-import contextlib
 import itertools
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.checking import Checker, Content, Whereabouts
-from huesift.copies.collection import Loader
-from huesift.copies.crowds import CROWDED, is_tight
-from huesift.copies.files import files_at, identity, is_away
-from huesift.copies.geometry import check_pairs, is_trimmed
+from huesift.copies.candidates import LOOKUP_EFFORT, PALETTE, PIXEL_FAILURES, ROUTES, Route
+from huesift.copies.checking import Checker, unverified
+from huesift.copies.crowds import CROWDED, is_lookalike, nearest_by_signature
+from huesift.copies.files import File, files_at, identity
+from huesift.copies.geometry import COLUMNS, has_border, match_one
 from huesift.copies.groups import IDENTICAL, as_copy
-from huesift.copies.matches import Matches, as_pairs, unmoved_matches
-from huesift.copies.memory import Memory
-from huesift.copies.pair import SKETCH, in_memory
-from huesift.copies.routes import LIKENESS, PALETTE, SHAPE, Route
+from huesift.copies.matches import Matches, as_links
+from huesift.copies.reading import Content, IndexView, Location, is_gone
+from huesift.copies.similar import alike
 from huesift.copies.verdict import Verdict
+from huesift.describe.classes import DEFAULT_CLASSES
+from huesift.describe.descriptor import Descriptor
+from huesift.describe.rows import describer_for
+from huesift.images import read_one
 from huesift.results import LEVELS, Copy
+from huesift.search.cells import Cells, empty_best, unpack
 from huesift.search.neighbours import neighbours
-from huesift.sources.content import refs
 from huesift.store import Snapshot
 from huesift.workers.pool import Workers
 
-#: Candidates by each route. While half of them match, the next length is tried.
-_CANDIDATES = (12, 128, 1024)
-#: Failed alignments, and failed pixel checks, after which the less likely candidates are dropped.
-_PATIENCE = 4
+Slots = NDArray[np.int64]
+
+#: While half of a route's candidates match, the image may have many more copies, and its lists grow by these factors.
+_WIDENINGS = (1, 8, 64)
 _KINDS = (*LEVELS[:3], "unverified")
 
 
+class Finding(NamedTuple):
+    """An indexed image that is a copy of the query, or that may be one."""
+
+    copy: Copy
+    verdict: Verdict
+    gone: bool  #: it is `unverified` because it no longer exists, and not because it cannot be read just now
+
+    def rank(self) -> tuple[int, float, str]:
+        """Sorts identical images first, then by kind and score."""
+        return _KINDS.index(self.copy.kind), -self.copy.score, self.copy.key
+
+
 class Lookup:
-    """One image's search for its copies. Asked again, it repeats no pixel check."""
+    """One image's search for its copies. `among` limits each search to some slots, before anything is ranked."""
 
-    def __init__(
-        self, row: NDArray[Any], content: Content | None, loader: Loader | None, workers: Workers
-    ) -> None:
-        self._row, self._loader, self._workers = row, loader, workers
-        self._digest = row["digest"].tobytes()
-        self._own = Whereabouts(self._digest, (), content=content)
-        self._verdicts: dict[bytes, Verdict] = {self._digest: IDENTICAL}
+    def __init__(self, row: NDArray[Any], content: Content | None, workers: Workers) -> None:
+        self._row, self._content, self._workers = row, content, workers
+        self._digest: bytes = row["digest"].tobytes()
 
-    def copies(self, snapshot: Snapshot) -> list[Copy]:
-        """Identical ones first, then by kind and score."""
-        digests, matches = self._candidates(snapshot)
-        found = [self._digest]
+    def find(self, view: IndexView, among: Slots | None = None) -> list[Finding]:
+        """The copies, and the matches that could not be checked, in order of rank."""
+        digests, matches = self._matches(view.snapshot, among)
+        nodes = [0, *matches["second"].tolist()]
+        files = {node: _holders(view.snapshot, digests[node], among) for node in nodes}
+        missing = (file.ref for held in files.values() for file in held if not identity(file))
+        gone = {ref.key for ref in missing if is_gone(ref)}
+        verdicts = {0: IDENTICAL}
         if len(matches):
+            with Checker(self._workers) as checker:
+                checker.reader.include({0: Location(self._digest, content=self._content)})
+                for node in nodes[1:]:
+                    holders = tuple((file.ref, view) for file in files[node] if file.ref.key not in gone)
+                    checker.reader.include({node: Location(digests[node], holders)})
+                verdicts |= _check(matches, checker)
+                gone |= checker.reader.gone
+        found = []
+        for node, verdict in verdicts.items():
+            for file in files[node]:
+                # Only a read shows that an archive's member or a URL has gone.
+                lost = file.ref.key in gone or (verdict.kind == "unverified" and is_gone(file.ref))
+                its = replace(verdict, kind="unverified") if lost else verdict
+                found.append(Finding(as_copy(file.member, its), its, lost))
+        return sorted(found, key=Finding.rank)
 
-            def locate(nodes: list[int]) -> list[Whereabouts]:
-                return [
-                    self._own if node == 0 else self._whereabouts(snapshot, digests[node - 1])
-                    for node in nodes
-                ]
+    def may_have_copies(self, snapshot: Snapshot, among: Slots) -> bool:
+        """Whether any of the rows is identical or matches. It reads only the index, and no image."""
+        return bool(_holders(snapshot, self._digest, among) or len(self._matches(snapshot, among)[1]))
 
-            with contextlib.closing(Checker(locate, self._workers, Memory())) as checker:
-                found += self._check(self._ordered(matches, checker), digests, checker)
-        copies = []
-        for digest in found:
-            slots, verdict = _holders(snapshot, digest), self._verdicts[digest]
-            for file in files_at(snapshot, slots) if len(slots) else ():
-                there = identity(file) or is_away(file)
-                copies.append(as_copy(file.member, verdict if there else replace(verdict, kind="unverified")))
-        return sorted(copies, key=lambda copy: (_KINDS.index(copy.kind), -copy.score, copy.key))
+    def _matches(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
+        """The digest of each node, and the matches of node 0, which is the query."""
+        routes = [route for route in ROUTES if route.takers(has_border(self._row["box"]))[0]]
+        for widening in _WIDENINGS:
+            breadth = LOOKUP_EFFORT.breadth * widening
+            listed = {
+                route: self._nearest(snapshot, route, route.candidates * breadth, among) for route in routes
+            }
+            found = {digest: slot for each in listed.values() for digest, slot in each.items()}
+            slots = np.array(list(found.values()), np.int64)
+            others = {name: snapshot.take(name, slots) for name in COLUMNS}
+            matches = match_one(self._row, others, by_palette=len(listed[PALETTE]))
+            if 2 * len(matches) < breadth * min(route.candidates for route in routes):
+                break
+        return [self._digest, *found], matches
 
-    def _whereabouts(self, snapshot: Snapshot, digest: bytes) -> Whereabouts:
-        places = tuple(refs(snapshot, _holders(snapshot, digest)))
-        return Whereabouts(digest, places, (self._loader,) * len(places))
-
-    def _nearest(self, snapshot: Snapshot, route: Route, wanted: int) -> dict[bytes, int]:
+    def _nearest(
+        self, snapshot: Snapshot, route: Route, wanted: int, among: Slots | None
+    ) -> dict[bytes, int]:
         """A slot for each of the nearest contents. Identical files count once, however many there are."""
-        count = wanted
+        query, count = self._row[route.column], wanted
         while True:
-            slots = neighbours(snapshot, route.column, self._row[route.column], count, probes=route.probes)[0]
-            slots = slots[slots >= 0]
-            found = dict(
-                zip(snapshot.take("digest", slots).view("V16")[:, 0].tolist(), slots.tolist(), strict=True)
-            )
+            if among is None:
+                slots = neighbours(snapshot, route.column, query, count, probes=route.probes)[0]
+                slots = slots[slots >= 0]
+            else:
+                best, cell = empty_best(1, count), Cells.single(len(among), turned=route.turned)
+                cell.offer(query, snapshot.take(route.column, among), best)
+                places = unpack(best)[0]
+                slots = among[places[places >= 0]]
+            digests = snapshot.take("digest", slots).view("V16")[:, 0].tolist()
+            found = dict(zip(digests, slots.tolist(), strict=True))
             if 2 * len(found) > wanted or len(slots) < count:
                 found.pop(self._digest, None)
                 return dict(itertools.islice(found.items(), wanted))
             count *= 8
 
-    def _candidates(self, snapshot: Snapshot) -> tuple[list[bytes], Matches]:
-        """Node 0 is the query, and node i + 1 is the content `digests[i]`."""
-        for wanted in _CANDIDATES:
-            by_palette = self._nearest(snapshot, PALETTE, wanted)
-            found = by_palette | self._nearest(snapshot, SHAPE, wanted)
-            if is_trimmed(lambda name, _: self._row[name], np.zeros(1, np.int64)):
-                found |= self._nearest(snapshot, LIKENESS, wanted)
-            slots, nodes = np.array(list(found.values()), np.int64), np.arange(1, len(found) + 1)
-            columns = in_memory(
-                {name: np.concatenate([self._row[name], snapshot.take(name, slots)]) for name in SKETCH}
-            )
-            outer = np.concatenate([0 * nodes, nodes])
-            inner = np.concatenate([nodes, 0 * nodes])
-            matches = check_pairs(
-                columns, outer, inner, outer + inner <= len(by_palette), _PATIENCE, len(found)
-            )
-            if 2 * len(matches) < wanted:
-                break
-        return list(found), matches
 
-    def _ordered(self, matches: Matches, checker: Checker) -> Matches:
-        """In a crowd, signatures say better than thumbnails which to check first."""
-        tight = is_tight(matches)
-        if tight.sum() < CROWDED:
-            return matches
-        from huesift.copies.pixels import nearest_in_crowd
+def _holders(snapshot: Snapshot, digest: bytes, among: Slots | None) -> list[File]:
+    """The indexed images that have one content."""
+    slots = snapshot.with_digest(np.frombuffer(digest, "<u8"))
+    slots = slots if among is None else slots[np.isin(slots, among)]
+    return files_at(snapshot, slots) if len(slots) else []
 
-        prints = checker.fingerprints([0, *matches["second"][tight].tolist()])
-        if 0 not in prints or len(prints) < 2:
-            return matches
-        nodes = np.array(list(prints))[
-            nearest_in_crowd(np.stack(list(prints.values())), len(prints), first=1)[0]
+
+def _check(matches: Matches, checker: Checker) -> dict[int, Verdict]:
+    """The verdict on each node that is a copy of node 0, or that could not be checked."""
+    lookalike, queues, verdicts = is_lookalike(matches), [matches], {}
+    if lookalike.sum() >= CROWDED:
+        crowd = matches[lookalike]
+        signatures = checker.signatures([0, *crowd["second"].tolist()])
+        queues = [
+            nearest_by_signature(signatures, len(signatures), int(0 in signatures)),
+            matches[~lookalike],
         ]
-        crowd = unmoved_matches(np.zeros(len(nodes)), nodes, 1)
-        return np.concatenate([crowd, matches[~np.isin(matches["second"], nodes)]])
-
-    def _check(self, matches: Matches, digests: list[bytes], checker: Checker) -> list[bytes]:
-        pairs, found, allowance = as_pairs(matches), [], _PATIENCE
-        scores = matches["score"].tolist()
-        while wave := pairs[:allowance]:
-            new = [pair for pair in wave if digests[pair[1] - 1] not in self._verdicts]
-            self._verdicts.update(
-                zip((digests[node - 1] for _, node, _ in new), checker.judge(new), strict=True)
-            )
-            pairs, allowance = pairs[allowance:], 0
-            for _, node, warp in wave:
-                digest, score = digests[node - 1], scores.pop(0)
-                if self._verdicts[digest].kind == "unverified":
-                    self._verdicts[digest] = replace(self._verdicts[digest], score=score, warp=warp)
-                if self._verdicts[digest].kind in _KINDS:
-                    found.append(digest)
-                    allowance += 2
-        return found
+        for _, node, warp in as_links(crowd):
+            if cause := checker.failures.get(node) or checker.failures.get(0):
+                verdicts[node] = unverified(cause, warp)
+    for links in map(as_links, queues):
+        allowance = PIXEL_FAILURES + 1
+        while wave := links[:allowance]:  # each copy that is found allows one more failure
+            judged = zip(wave, checker.judge(wave), strict=True)
+            found = {node: verdict for (_, node, _), verdict in judged if verdict.kind in _KINDS}
+            verdicts |= found
+            links, allowance = links[allowance:], 2 * len(found)
+    scores = dict(zip(matches["second"].tolist(), matches["score"].tolist(), strict=True))
+    return {
+        node: replace(verdict, score=scores[node]) if verdict.kind == "unverified" else verdict
+        for node, verdict in verdicts.items()
+    }
 
 
-def _holders(snapshot: Snapshot, digest: bytes) -> NDArray[np.int64]:
-    return snapshot.with_digest(np.frombuffer(digest, "<u8"))
+def compare(first: Any, second: Any) -> Verdict:
+    """How two images relate: the kind, the edits, the evidence, and which is better to keep."""
+    one, two = _read(first), _read(second)
+    if one[1].digest == two[1].digest:
+        return IDENTICAL
+    # One order of the two, so that swapping the arguments changes not even the rounding.
+    return _compare(one, two) if one[1].digest < two[1].digest else _compare(two, one).swapped()
+
+
+def _compare(*images: tuple[NDArray[Any], Location]) -> Verdict:
+    rows, locations = zip(*images, strict=True)
+    looks = alike(*(row["embedding"][0] for row in rows))
+    if not (links := as_links(match_one(*rows))):
+        return looks
+    with Checker(Workers(1)) as checker:
+        checker.reader.include(dict(enumerate(locations)))
+        (verdict,) = checker.judge(links, explain=True)
+    if verdict.kind == "different":
+        return replace(verdict, kind=looks.kind, score=looks.score)
+    return replace(verdict, score=looks.score) if verdict.kind == "unverified" else verdict
+
+
+def _read(image: Any) -> tuple[NDArray[Any], Location]:
+    classes = image.classes if isinstance(image, Descriptor) else DEFAULT_CLASSES
+    batch, content = read_one(image, describer_for(classes))
+    return batch.rows, Location(batch.rows["digest"].tobytes(), content=content)

@@ -4,24 +4,24 @@ import contextlib
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.checking import Checker
-from huesift.copies.clusters import Clusters, Rules, cluster
-from huesift.copies.collection import Collection, Nodes, Side
-from huesift.copies.crowds import KIN, LARGEST, resolve_crowds
+from huesift.copies.clusters import Clusters, cluster
+from huesift.copies.collection import Collection, IndexRows
+from huesift.copies.crowds import resolve_crowds
 from huesift.copies.dismissals import dismissed_pairs
 from huesift.copies.files import Files
 from huesift.copies.groups import build_groups
 from huesift.copies.keeper import Keeping
-from huesift.copies.matches import Matches, as_pairs, ends, merged, unmoved
+from huesift.copies.matches import Matches, Nodes, as_links, ends, is_unmoved, merged
 from huesift.copies.memory import Memory
-from huesift.copies.routes import LIKENESS, SHAPE
+from huesift.copies.referee import Referee
 from huesift.copies.similar import add_similar
-from huesift.copies.verdict import Verdict
 from huesift.errors import InputError
 from huesift.lazy import lazy
 from huesift.progress import Progress
@@ -40,25 +40,30 @@ _log = logging.getLogger(__name__)
 
 
 def sweep(
-    sides: Sequence[Side], *, level: str, keep: str | os.PathLike[str], workers: Workers, progress: Progress
+    indexes: Sequence[IndexRows],
+    *,
+    level: str,
+    keep: str | os.PathLike[str] | Keeping,
+    workers: Workers,
+    progress: Progress,
 ) -> list[Group]:
-    """The groups among the first side, or between it and the second."""
+    """The groups among the first index's rows, or between them and the second's, which are the reference."""
     if level not in LEVELS:
         raise InputError(f"level is {level!r}; give one of {', '.join(LEVELS)}")
-    keeping = Keeping(keep)
-    if len(sides) > 1 and not len(sides[1].slots):
+    keeping = keep if isinstance(keep, Keeping) else Keeping(keep)
+    if len(indexes) > 1 and not len(indexes[1].slots):
         raise InputError("the reference holds no images; check its path, and that its disk is mounted")
-    if len(sides) > 1 and _lies_within(*sides):
+    if len(indexes) > 1 and _lies_within(*indexes):
         raise InputError(
             "every image to sweep is also in the reference, which is always kept; "
             "name a reference that leaves them out"
         )
     with contextlib.ExitStack() as stack:
-        return _Sweep(Collection(sides), keeping, workers, progress, stack).run(level)
+        return _Sweep(Collection(indexes), level, keeping, workers, progress, stack).run()
 
 
-def _lies_within(inner: Side, outer: Side) -> bool:
-    """Whether two sides of one index name the same rows."""
+def _lies_within(inner: IndexRows, outer: IndexRows) -> bool:
+    """Whether all the inner rows are among the outer ones, in one index."""
     same = inner.store.uuid == outer.store.uuid and 0 < len(inner.slots) <= len(outer.slots)
     return same and bool(
         np.isin(inner.snapshot.take("id", inner.slots), outer.snapshot.take("id", outer.slots)).all()
@@ -69,64 +74,54 @@ class _Sweep:
     def __init__(
         self,
         collection: Collection,
+        level: str,
         keeping: Keeping,
         workers: Workers,
         progress: Progress,
         stack: contextlib.ExitStack,
     ) -> None:
-        self._collection, self._keeping, self._workers = collection, keeping, workers
-        self._progress, self._stack = progress, stack
-        self._against = len(collection.sides) > 1
-        self._queries = np.flatnonzero(collection.is_sound & ~collection.is_reference)
-        self._targets = (
-            np.flatnonzero(collection.is_sound & collection.is_reference) if self._against else self._queries
-        )
-        self._memory = Memory(collection.sides[0].store.path)
+        self._collection, self._level, self._keeping = collection, level, keeping
+        self._workers, self._progress, self._stack = workers, progress, stack
+        self._against = collection.has_reference
+        #: Copies of the queries are looked for among the targets.
+        self._queries = np.flatnonzero(collection.is_picture & ~collection.is_reference)
+        self._targets = np.flatnonzero(collection.is_picture & (collection.is_reference == self._against))
+        self._memory = Memory(collection.indexes[0].store.path)
         self._files = Files(collection, keeping.order)
-        self._checker = stack.enter_context(
-            contextlib.closing(Checker(self._files.locate, workers, self._memory, progress))
-        )
+        self._checker = stack.enter_context(Checker(workers, self._memory, progress))
         self._dismissed = dismissed_pairs()
+        strictness = "same" if level == "same" else "edited"
+        self._referee = Referee(collection, self._files, self._checker, keeping, self._dismissed, strictness)
 
-    def run(self, level: str) -> list[Group]:
+    def run(self) -> list[Group]:
         collection, files = self._collection, self._files
-        repeated = (np.diff(collection.starts) > 1) & (collection.is_reference | (not self._against))
+        repeated = (np.diff(collection.starts) > 1) & (collection.is_reference == self._against)
         files.load(np.flatnonzero(repeated).tolist())
         clusters: Clusters = {node: {} for node, held in files.items() if len(held) > 1}
         twins: dict[int, int] = {}
-        if level != "identical" and len(self._queries) and len(self._targets) > (not self._against):
-            matches, found = self._find(("same",) if level == "same" else ("same", "edited"))
+        if self._level != "identical" and len(self._queries) and len(self._targets) > (not self._against):
+            matches, found = self._find()
             members = set[int]().union(*found.values())
             clusters = {node: {} for node in clusters if node not in members} | found
             twins = self._twins(matches, clusters)
-            if level == "similar":
-                add_similar(clusters, collection, files, self._join, self._queries, self._allowed)
+            if self._level == "similar":
+                add_similar(clusters, self._queries, self._join, self._referee)
         if files.stale:
             _log.warning(
                 "files left out, as they have gone or changed since they were indexed: %d", len(files.stale)
             )
         return build_groups(clusters, twins, files, self._keeping, self._dismissed)
 
-    def _find(self, kinds: tuple[str, ...]) -> tuple[Matches, Clusters]:
-        """Matches are remembered, so only what is new since the last sweep is looked up."""
+    def _find(self) -> tuple[Matches, Clusters]:
+        """The matches whose images can be read, and their clusters. Remembered nodes are not looked up."""
         collection = self._collection
-        scope = f"{kinds[-1]}-{'loader' if collection.sides[0].loader else 'files'}"
+        scope = f"{self._referee.level}-{'loader' if collection.indexes[0].loader else 'files'}"
         matches, queries = (merged(), self._queries) if self._against else self._recall(scope)
-        hidden, looked = None, bool(len(queries))
-        for _ in range(_ROUNDS):
-            known = len(matches)
-            if len(queries):
-                matches = merged(matches, self._discover(queries, hidden))
-            if hidden is not None and len(matches) == known:
-                break
-            clusters = self._cluster(matches, kinds)
-            large = {node: members for node, members in clusters.items() if len(members) >= _SATURATED}
-            if self._against or not np.isin(queries, [*large, *set[int]().union(*large.values())]).any():
-                break
-            queries, hidden = np.array(sorted(large)), np.zeros(len(collection), bool)
-            hidden[[member for members in large.values() for member in members]] = True
-        readable, unread = self._files.readable(ends(matches)), sorted(self._checker.unread)
-        if looked and not self._against:
+        if len(queries):
+            matches = merged(matches, self._discover(queries, np.zeros(len(collection), bool)))
+        matches, clusters = self._rejoin(matches, self._cluster(matches), queries)
+        readable, unread = self._files.readable(ends(matches)), sorted(self._checker.failures)
+        if len(queries) and not self._against:
             digests = collection.digests.copy()
             digests[[*unread, *self._files.stale]] = 0  # to be looked up again, when they may be back
             self._memory.save_matches(scope, digests, matches)
@@ -147,53 +142,47 @@ class _Sweep:
         done[nodes], done[pairs[:, ~whole]] = True, False
         return matches[whole], self._queries[~done[self._queries]]
 
-    def _discover(self, queries: Nodes, hidden: NDArray[np.bool_] | None) -> Matches:
-        def kin(node: int) -> Nodes:
-            found = []
-            for route in (SHAPE, LIKENESS):
-                others, dots = self._join.nearest(np.array([node]), LARGEST, route)
-                found.append(others[(dots >= KIN * route.length**2) & (others >= 0)])
-            close = np.unique(np.concatenate(found))
-            close = close if hidden is None else close[~hidden[close]]
-            return close[self._files.readable(close[None])]
-
+    def _discover(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:
         matches = self._join.matches(queries, hidden)
-        readable = self._files.readable(ends(matches))
-        self._checker.expected = np.unique(ends(matches[readable])).tolist()
-        resolved = resolve_crowds(matches[readable], kin, self._checker, self._collection.is_reference)
+        readable = self._readable(matches)
+        resolved = resolve_crowds(matches[readable], self._join, self._files, self._checker, hidden)
         return merged(resolved, matches[~readable])
 
-    def _cluster(self, matches: Matches, kinds: tuple[str, ...]) -> Clusters:
-        matches = matches[self._files.readable(ends(matches))]
-        if kinds == ("same",):
-            matches = matches[unmoved(matches["warp"])]
-        self._checker.expected = np.unique(ends(matches)).tolist()
-        return cluster(as_pairs(matches), self._rules(kinds))
+    def _cluster(self, matches: Matches) -> Clusters:
+        matches = matches[is_unmoved(matches)] if self._level == "same" else matches
+        return cluster(as_links(matches[self._readable(matches)]), self._referee)
 
-    def _rules(self, kinds: tuple[str, ...]) -> Rules:
-        def keeps_first(a: int, b: int, verdict: Verdict) -> bool:
-            return self._keeping.keeps_first(self._files[a][0], self._files[b][0], verdict)
-
-        return Rules(self._checker.judge, kinds, self._allowed, keeps_first)
+    def _rejoin(self, matches: Matches, clusters: Clusters, queries: Nodes) -> tuple[Matches, Clusters]:
+        """Join the large clusters of one picture: their keepers look again, with their members out of view."""
+        for _ in range(1, _ROUNDS):
+            keepers = sorted(node for node, members in clusters.items() if len(members) >= _SATURATED)
+            members = [member for keeper in keepers for member in clusters[keeper]]
+            if self._against or not np.isin(queries, keepers + members).any():
+                break
+            queries, hidden, known = np.array(keepers), np.zeros(len(self._collection), bool), len(matches)
+            hidden[members] = True
+            matches = merged(matches, self._discover(queries, hidden))
+            if len(matches) == known:
+                break
+            clusters = self._cluster(matches)
+        return matches, clusters
 
     def _twins(self, matches: Matches, clusters: Clusters) -> dict[int, int]:
         """For edited members that are the same as each other, the best of them."""
-        owner = np.full(len(self._collection), -1)
+        keeper = np.full(len(self._collection), -1)
         for node, members in clusters.items():
-            owner[[member for member, verdict in members.items() if verdict.kind == "edited"]] = node
-        first, second = owner[ends(matches)]
-        pairs = as_pairs(matches[(first == second) & (first >= 0) & unmoved(matches["warp"])])
-        twins = cluster(pairs, self._rules(("same",)))
+            keeper[[member for member, verdict in members.items() if verdict.kind == "edited"]] = node
+        first, second = keeper[ends(matches)]
+        links = as_links(matches[(first == second) & (first >= 0) & is_unmoved(matches)])
+        twins = cluster(links, replace(self._referee, level="same"))
         return {member: node for node, members in twins.items() for member in members}
 
-    def _allowed(self, a: int, b: int) -> bool:
-        collection = self._collection
-        if self._against and collection.is_reference[a] == collection.is_reference[b]:
-            return False
-        return (
-            not self._dismissed
-            or tuple(sorted(collection.digests[n].tobytes().hex() for n in (a, b))) not in self._dismissed
-        )
+    def _readable(self, matches: Matches) -> NDArray[np.bool_]:
+        """Which matches have two images that can be read again. The checker is told where those are."""
+        readable, reader = self._files.readable(ends(matches)), self._checker.reader
+        nodes = np.unique(ends(matches[readable])).tolist()
+        reader.include(self._files.locate(node for node in nodes if node not in reader.locations))
+        return readable
 
     @lazy
     def _join(self) -> "Join":

@@ -1,0 +1,62 @@
+"""The candidate policy: which images are compared with one, and when the search gives up.
+
+Sweeps, `copies_of`, `add_if_new` and `compare` all take their numbers from here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from huesift.describe.columns import EMBEDDING_SCALE
+
+
+class Route(NamedTuple):
+    """A stored column of vectors, whose nearest neighbours are an image's candidates."""
+
+    column: str
+    candidates: int  #: neighbours listed for each image, at the least effort
+    probes: int  #: k-means cells searched
+    norm: int = 127  #: the length of each vector
+    turned: bool = False  #: whether a query is also tried mirrored and in quarter turns
+    trimmed_only: bool = False  #: whether only pictures with a border take this route
+
+    def takers(self, trimmed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which pictures take this route, given which have a border."""
+        return trimmed | (not self.trimmed_only)
+
+
+#: The colours and tones. They survive any crop or turn, but rank the original less sharply than shape does.
+PALETTE = Route("palette", candidates=8, probes=40)
+#: The layout of light and dark. It survives recolouring and light crops.
+SHAPE = Route("shape", candidates=5, probes=32, turned=True)
+#: The embedding that `search` ranks by. It covers the whole frame, so it holds where trimming a border is unsteady.
+EMBEDDING = Route("embedding", candidates=8, probes=24, norm=EMBEDDING_SCALE, trimmed_only=True)
+ROUTES = (PALETTE, SHAPE, EMBEDDING)
+
+#: An image may fail this many pixel checks before its less likely matches are dropped.
+PIXEL_FAILURES = 3
+#: Sweeps of fewer images than these can afford four times, and twice, the candidates.
+_SMALL, _MEDIUM = 3000, 100_000
+#: Past this many images a sweep searches a falling share of the cells, by this power of the count. Ten times the
+#: images then take well under twenty times as long.
+_LARGE, _FALLOFF = 1_000_000, 0.35
+
+
+class Effort(NamedTuple):
+    """How hard to look for each image's copies."""
+
+    breadth: int  #: multiplies each route's candidates
+    patience: int  #: an image stops aligning candidates once its failures lead its successes by this many
+    probe_share: float = 1.0  #: multiplies each route's probes
+
+    @classmethod
+    def of_sweep(cls, images: int) -> "Effort":
+        if images < _MEDIUM:
+            return cls(breadth=4 if images < _SMALL else 2, patience=5)
+        return cls(breadth=1, patience=3, probe_share=min(1, (_LARGE / images) ** _FALLOFF))
+
+
+#: A sweep can find a pair from either of its images, and a lookup only from one. So at any size of index, a lookup
+#: lists twice the candidates of a large sweep.
+LOOKUP_EFFORT = Effort.of_sweep(_SMALL)

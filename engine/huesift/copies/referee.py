@@ -1,0 +1,42 @@
+"""What a sweep decides about two nodes: whether they may share a group, how they relate, and which is kept."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from huesift.copies.checking import Checker
+from huesift.copies.collection import Collection
+from huesift.copies.files import Files
+from huesift.copies.keeper import Keeping
+from huesift.copies.matches import Link
+from huesift.copies.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Referee:
+    collection: Collection
+    files: Files
+    checker: Checker
+    keeping: Keeping
+    dismissed: Container[tuple[str, str]]  #: sorted pairs of hashes that a user marked "not a copy"
+    level: str  #: "same" or "edited"
+
+    def allows(self, a: int, b: int) -> bool:
+        """Whether the two may share a group, whatever their pixels say."""
+        collection = self.collection
+        if collection.has_reference and collection.is_reference[a] == collection.is_reference[b]:
+            return False
+        return (
+            not self.dismissed
+            or tuple(sorted(collection.digests[node].tobytes().hex() for node in (a, b)))
+            not in self.dismissed
+        )
+
+    def judge(self, links: Sequence[Link]) -> list[Verdict]:
+        return self.checker.judge(links)
+
+    def joins(self, verdict: Verdict) -> bool:
+        """Whether a verdict merges the groups of its two images. No other relation ever chains pictures."""
+        return verdict.kind in ("same", self.level)
+
+    def keeps_first(self, a: int, b: int, verdict: Verdict) -> bool:
+        return self.keeping.keeps_first(self.files[a][0], self.files[b][0], verdict)
