@@ -1,19 +1,14 @@
 """Damaged, oversized and unsupported files are refused by name, whatever the host has set."""
 
 import contextlib
-import os
 import struct
-import subprocess
 import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
-from huesift.decode import MAX_PIXELS, decode, decode_frames, limits, share_budget, worth_retrying
+from huesift.decode import MAX_PIXELS, decode, decode_frames, worth_retrying
 from huesift.errors import ImageError
 from tests.encoded import chunk, directory, encode, png, scene, segment, tiff
 
@@ -199,55 +194,3 @@ def test_200_megapixels_are_read():
     data = png(np.zeros((12240, 16320 // 8), np.uint8), 0, size=(16320, 12240))
     picture = decode(data[:24] + b"\x01" + data[25:], side=64)  # one bit a pixel
     assert (picture.width, picture.height, picture.depth) == (16320, 12240, 1)
-
-
-@pytest.mark.parametrize("shared", [False, True])
-def test_threads_stay_within_the_budget(shared, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_budget", limits._budget)
-    if shared:
-        share_budget(tmp_path)
-    running, peaks = [], []
-
-    def work(size):
-        with limits.reserved(size):
-            running.append(min(size, limits.BUDGET))
-            peaks.append(sum(running))
-            time.sleep(0.02)
-            running.remove(min(size, limits.BUDGET))
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(work, [limits.BUDGET // 3, limits.BUDGET // 2, limits.BUDGET * 5, limits.SHARE] * 4))
-    assert len(peaks) == 16 and max(peaks) <= limits.BUDGET
-
-
-def test_a_large_decode_waits_for_another_process_until_that_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_budget", limits._budget)
-    share_budget(tmp_path)
-    script = (
-        "import sys; from huesift.decode.limits import *; share_budget(sys.argv[1])\n"
-        "with reserved(BUDGET): print(flush=True); input()"
-    )
-    command = [sys.executable, "-c", script, tmp_path]
-    with (
-        ThreadPoolExecutor(1) as pool,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder,
-    ):
-        holder.stdout.readline()
-        large = pool.submit(decode, png(np.zeros((3000, 3000), np.uint8), 0), side=64)
-        assert decode(encode(scene(), "PNG")).width == 256
-        with pytest.raises(TimeoutError):
-            large.result(0.3)
-        holder.kill()
-        assert large.result(30).width == 3000
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_starts_with_the_whole_budget():
-    with limits.reserved(limits.BUDGET):
-        child = os.fork()
-        if not child:
-            threading.Timer(20, os._exit, [1]).start()
-            with limits.reserved(limits.BUDGET):
-                os._exit(0)
-    assert os.waitpid(child, 0)[1] == 0

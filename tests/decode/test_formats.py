@@ -232,8 +232,8 @@ def test_colour_keys():
     for samples, kind, key in (
         (np.array([[7, 8]], np.uint8), 0, struct.pack(">H", 7)),
         (np.array([[[1, 2, 3], [1, 2, 4]]], np.uint8), 2, struct.pack(">3H", 1, 2, 3)),
-        (np.array([[5000, 5001, 65535]], ">u2"), 0, struct.pack(">H", 5000)),
-        (np.array([[[1, 2, 3], [1, 2, 4], [9, 9, 65535]]], ">u2"), 2, struct.pack(">3H", 1, 2, 3)),
+        (np.array([[5000, 5001, 30000, 65535]], ">u2"), 0, struct.pack(">H", 5000)),
+        (np.array([[[1, 2, 3], [1, 2, 4], [9, 30000, 65535]]], ">u2"), 2, struct.pack(">3H", 1, 2, 3)),
     ):
         picture = decode(png(samples, kind, chunk(b"tRNS", key)))
         assert picture.alpha and picture.pixels[0, 0].min() == 255 and picture.pixels[0, 1].max() < 30

@@ -26,7 +26,7 @@ from huesift.decode.formats import (
     is_image,
 )
 from huesift.decode.jpeg import decode_jpeg, raw_jpeg
-from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size, share_budget
+from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size
 from huesift.decode.picture import LOSSLESS, Picture, Pixels, RawFrame
 from huesift.errors import DecoderError, ImageError
 
@@ -46,7 +46,6 @@ __all__ = [
     "has_image_extension",
     "is_image",
     "raw_frames",
-    "share_budget",
     "worth_retrying",
 ]
 

@@ -34,8 +34,8 @@ FORMATS = {
         None,
     ),
     "TIFF": Format(rb"II[*+]\0|MM\0[*+]", "tif tiff", "tiff"),
-    "AVIF": Format(rb"....ftyp(?:m[is]f1(?:....){1,4})?avi[fs]", "avif avifs", "heif"),
-    "HEIC": Format(rb"....ftyp(?:he[iv][cxms]|m[is]f1)", "heic heics heif heifs hif", "heif"),
+    "AVIF": Format(rb"....ftyp(?:m[is]f1(?:....){1,4})?avi[fs]", "avif avifs", "avif"),
+    "HEIC": Format(rb"....ftyp(?:he[iv][cxms]|m[is]f1)", "heic heics heif heifs hif", "heic"),
 }
 *_others, _last = (name for name, entry in FORMATS.items() if entry.reader)
 FORMAT_NAMES = f"{', '.join(_others)} or {_last}"

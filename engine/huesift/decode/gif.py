@@ -8,9 +8,9 @@ from PIL import Image
 from huesift.decode.frames import Contents, Disposal, Patch, animate
 from huesift.decode.limits import truncated
 from huesift.decode.picture import UNKNOWN_QUALITY
+from huesift.decode.segments import GIF_IMAGE, gif_blocks, gif_palette_size
 
-_EXTENSION, _IMAGE, _TRAILER, _GRAPHIC_CONTROL = 0x21, 0x2C, 0x3B, 0xF9
-_HAS_PALETTE, _INTERLACED = 0x80, 0x40
+_GRAPHIC_CONTROL, _INTERLACED = 0xF9, 0x40
 _DISPOSALS = {2: Disposal.CLEAR, 3: Disposal.RESTORE}
 _GRAYS = bytes(level for level in range(256) for _ in "RGB")
 
@@ -43,34 +43,25 @@ def read(data: bytes) -> Contents:
 
 
 def _palette(data: bytes, at: int, flags: int) -> bytes:
-    return data[at : at + (6 << (flags & 7))] if flags & _HAS_PALETTE else b""
-
-
-def _skip_sub_blocks(data: bytes, at: int) -> int:
-    while length := data[at]:
-        at += length + 1
-    return at + 1
+    return data[at : at + gif_palette_size(flags)]
 
 
 def _blocks(data: bytes, shared_palette: bytes) -> list[_Block]:
-    blocks, at, control = [], 13 + len(shared_palette), bytes(4)
-    while at < len(data) and data[at] != _TRAILER:
-        if data[at] == _EXTENSION:
-            if data[at + 1] == _GRAPHIC_CONTROL:
-                control = data[at + 3 : at + 7]
-            at = _skip_sub_blocks(data, at + 2)
-        elif data[at] == _IMAGE:
-            left, top, width, height, flags = struct.unpack_from("<HHHHB", data, at + 1)
-            own_palette = _palette(data, at + 10, flags)
-            start = at + 10 + len(own_palette)
-            at = _skip_sub_blocks(data, start + 1)
-            palette, codes = own_palette or shared_palette or _GRAYS, memoryview(data)[start:at]
+    blocks, control = [], bytes(4)
+    for kind, start, end in gif_blocks(data):
+        if kind == _GRAPHIC_CONTROL:
+            control = data[start + 1 : start + 5]
+        elif kind == GIF_IMAGE:
+            left, top, width, height, flags = struct.unpack_from("<HHHHB", data, start)
+            own_palette = _palette(data, start + 9, flags)
+            palette, codes = (
+                own_palette or shared_palette or _GRAYS,
+                memoryview(data)[start + 9 + len(own_palette) : end],
+            )
             blocks.append(
                 _Block((left, top), (width, height), bool(flags & _INTERLACED), palette, control, codes)
             )
             control = bytes(4)
-        else:  # some encoders pad between blocks
-            at += 1
     return blocks
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
-from huesift.decode.limits import SHARE, check_size, reserved, truncated
+from huesift.decode.limits import check_size, truncated
 from huesift.decode.picture import (
     NEARLY_BLACK,
     UNKNOWN_QUALITY,
@@ -19,17 +19,15 @@ from huesift.decode.picture import (
     reduction,
     upright,
 )
+from huesift.decode.segments import jpeg_segments
 from huesift.decode.tags import NO_EXIF, Exif, read_exif
 from huesift.errors import ImageError
+from huesift.workers.budget import DECODING, SHARE
 
-_HUFFMAN, _END, _SCAN, _QUANTISATION, _APP1, _APP2 = 0xC4, 0xD9, 0xDA, 0xDB, 0xE1, 0xE2
+_HUFFMAN, _SCAN, _QUANTISATION, _APP1, _APP2 = 0xC4, 0xDA, 0xDB, 0xE1, 0xE2
 _SEQUENTIAL, _PROGRESSIVE = frozenset({0xC0, 0xC1, 0xC9}), frozenset({0xC2, 0xCA})
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {_HUFFMAN, 0xC8, 0xCC}
-_WANTED = _FRAMES | {_SCAN, _QUANTISATION, _APP1, _APP2}
 _END_MARKER = b"\xff\xd9"
-#: The next marker that has a length, or the end marker.
-_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
-_segment_start = struct.Struct(">BBH").unpack_from
 _frame_header = struct.Struct(">BHHB").unpack_from
 
 #: libjpeg-turbo reduces by at most this factor.
@@ -62,7 +60,7 @@ def decode_jpeg(data: bytes, side: int | None) -> Picture:
     if memory < SHARE and components != 4 and not profile and exif.orientation == 1:
         pixels = _decompress(data, scan, size, scale, "RGB")
     else:
-        with reserved(memory):
+        with DECODING.reserved(memory):
             pixels = _decompress(data, scan, size, scale, "CMYK" if components == 4 else "RGB")
             pixels = _as_shown(pixels, components, profile, exif.orientation, factor // scale)
     if exif.orientation > 4:
@@ -78,7 +76,7 @@ def raw_jpeg(data: bytes) -> RawFrame:
     frame, scan, _, exif, profile = _read_header(data)
     width, height, components, memory = _check_frame(data, frame, scan)
     mode = {1: "L", 4: "CMYK"}.get(components, "RGB")
-    with reserved(memory + width * height * 12):
+    with DECODING.reserved(memory + width * height * 12):
         samples = _decompress(data, scan, (width, height), 1, mode)
     samples = upright(~samples if mode == "CMYK" else samples, exif.orientation)
     return RawFrame(samples, mode=mode, profile=profile or None)
@@ -96,7 +94,7 @@ def coded_luminance(data: bytes) -> Pixels:
     """The whole 8x8 blocks of a readable JPEG's luminance, turned upright and with no profile applied."""
     frame, scan, _, exif, _ = _read_header(data)
     width, height, components, memory = _check_frame(data, frame, scan)
-    with reserved(memory + width * height * 12):
+    with DECODING.reserved(memory + width * height * 12):
         if components == 4:  # libjpeg makes no gray of inks
             plane = _as_shown(_decompress(data, scan, (width, height), 1, "CMYK"), 4, b"", 1, 1)[..., 1]
         else:
@@ -124,32 +122,20 @@ def _check_frame(data: bytes, frame: int, scan: int) -> tuple[int, int, int, int
 
 def _read_header(data: bytes) -> tuple[int, int, bytes, Exif, bytes]:
     """Where the frame header and the first scan start, the first quantisers, the EXIF and the ICC profile."""
-    at, frame, tables, exif = 2, 0, b"", NO_EXIF
+    frame, tables, exif = 0, b"", NO_EXIF
     profile_parts = []
-    try:
-        while True:
-            lead, marker, length = _segment_start(data, at)
-            if lead != 0xFF or not (_END < marker < 0xFF or 0xC0 <= marker < 0xD0):
-                found = _MARKER.search(data, at + 1)  # libjpeg skips stray bytes too
-                at = found.start() if found else len(data)
-                continue
-            end = at + 2 + length
-            if marker in _WANTED:
-                if marker == _QUANTISATION:
-                    tables = tables or data[at + 4 : end]
-                elif marker == _SCAN:
-                    break
-                elif marker == _APP1:
-                    if exif is NO_EXIF and data.startswith(b"Exif\0", at + 4):
-                        exif = read_exif(data[at + 10 : end])
-                elif marker != _APP2:
-                    frame = frame or at
-                elif data.startswith(b"ICC_PROFILE\0", at + 4):
-                    profile_parts.append(data[at + 16 : end])  # its number, the count, then the part
-            at = end
-    except struct.error:
-        raise truncated("JPEG") from None
-    if end + 2 >= len(data):
+    for marker, at, end in jpeg_segments(data):
+        if marker == _SCAN and end + 2 < len(data):
+            break
+        if marker == _QUANTISATION:
+            tables = tables or data[at + 4 : end]
+        elif marker in _FRAMES:
+            frame = frame or at
+        elif marker == _APP1 and exif is NO_EXIF and data.startswith(b"Exif\0", at + 4):
+            exif = read_exif(data[at + 10 : end])
+        elif marker == _APP2 and data.startswith(b"ICC_PROFILE\0", at + 4):
+            profile_parts.append(data[at + 16 : end])  # its number, the count, then the part
+    else:
         raise truncated("JPEG")
     if not frame:
         raise ImageError("damaged JPEG: it has no frame header; restore it from another copy")
@@ -176,12 +162,11 @@ def _quality(tables: bytes) -> int:
 def _check_scans(data: bytes, at: int, components: int, progressive: bool) -> None:
     """Refuse a file cut between two scans, which libjpeg would show blurred or tinted without a word."""
     missing, scans = 64 * components, 0
-    while (found := _MARKER.search(data, at)) and found[0] != _END_MARKER:
-        at = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
-        if found[0][1] == _SCAN and found.end() + 6 <= at <= len(data):
-            first, last, bits = data[at - 3 : at] if progressive else (0, 63, 0)
+    for marker, start, end in jpeg_segments(data, at):
+        if marker == _SCAN and start + 8 <= end <= len(data):
+            first, last, bits = data[end - 3 : end] if progressive else (0, 63, 0)
             if bits & 15 == 0:  # the last bit of these coefficients
-                missing -= data[found.end() + 2] * (last - first + 1)
+                missing -= data[start + 4] * (last - first + 1)
             scans += 1
     if scans > _MAX_SCANS:
         raise ImageError(f"the JPEG has {scans} scans, over the limit of {_MAX_SCANS}: save it again")

@@ -59,6 +59,8 @@ def to_8_bits(samples: Samples) -> tuple[Image.Image, bool]:
 def _high_bits(values: NDArray[Any], bits: int) -> Pixels:
     if values.dtype.kind == "f":
         return _scaled(values, 0, 255 if (values > 1 + _FLOAT_OVERSHOOT).any() else 1)
+    if bits % 8:
+        return _scaled(values, 0, 2**bits - 1)
     return (values >> bits - 8).astype(np.uint8)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import struct
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,10 +15,11 @@ from huesift.decode.colour import CodePoints, Profile
 from huesift.decode.frames import Contents, Disposal, Patch, Samples, animate
 from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
+from huesift.decode.segments import png_chunks
 from huesift.decode.tags import read_exif
 
-_GRAY, _RGB, _PALETTE = 0, 2, 3
-_CHANNELS = {_GRAY: 1, _RGB: 3, _PALETTE: 1, 4: 2, 6: 4}
+_GRAY, _RGB, _PALETTE, _GRAY_ALPHA = 0, 2, 3, 4
+_CHANNELS = {_GRAY: 1, _RGB: 3, _PALETTE: 1, _GRAY_ALPHA: 2, 6: 4}
 #: (colour type, bits) -> Pillow's mode, and its name for the stored layout
 _MODES = {
     (0, 1): ("1", "1"), (0, 2): ("L", "L;2"), (0, 4): ("L", "L;4"), (0, 8): ("L", "L"),
@@ -48,7 +49,10 @@ def read(data: bytes) -> Contents:
     """Sort the chunks into frames and settings."""
     chunks: dict[bytes, bytes] = {}
     streams = [_Stream()]
-    for name, body in _chunks(data):
+    for name, start, end in png_chunks(data):
+        body = memoryview(data)[start:end]
+        if name == b"fdAT" and end > len(data):
+            raise truncated("PNG")
         if name in (b"IDAT", b"fdAT"):
             streams[-1].parts.append(body if name == b"IDAT" else body[4:])
         elif name == b"fcTL":
@@ -72,19 +76,6 @@ def read(data: bytes) -> Contents:
     frames = animate((width, height), patches, _profile(chunks), exif.orientation)
     depth, quality = (8, UNKNOWN_QUALITY) if kind == _PALETTE else (bits, LOSSLESS)
     return Contents((width, height), frames, len(streams), depth, quality, exif)
-
-
-def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's name and body. Their CRCs are not checked: the pixels have a checksum of their own."""
-    view, at = memoryview(data), 8
-    while at + 8 <= len(data):
-        length, name = struct.unpack_from(">I4s", data, at)
-        if name == b"IEND" or not name.isalpha():
-            return
-        if name == b"fdAT" and at + 8 + length > len(data):
-            raise truncated("PNG")
-        yield name, view[at + 8 : at + 8 + length]
-        at += length + 12
 
 
 def _profile(chunks: dict[bytes, bytes]) -> Profile:
@@ -130,11 +121,10 @@ def _deep(unpack: _Unpack, kind: int, clear: bytes) -> Samples:
     """16-bit samples, from Pillow images of their bytes. `clear` is the colour that is transparent."""
     mode, layout = _MODES[kind, 16]
     values = np.atleast_3d(np.asarray(unpack(mode, layout)))
-    if layout.endswith(";16B"):  # Pillow keeps the high bytes, or the low ones if told the other byte order
-        if kind != _GRAY:
-            values = values.astype(np.uint16) << 8 | np.asarray(unpack(mode, layout[:-1] + "L"))
-    else:
+    if kind == _GRAY_ALPHA:  # its four bytes were unpacked as if they were RGBA
         values = values.view(">u2").astype(np.uint16)
+    elif kind != _GRAY:  # Pillow keeps the high bytes, or the low ones if told the other byte order
+        values = values.astype(np.uint16) << 8 | np.asarray(unpack(mode, layout[:-1] + "L"))
     if kind in (_GRAY, _RGB) and len(clear) == 2 * values.shape[2]:
         opaque = (values != np.frombuffer(clear, ">u2")).any(2)
         values = np.dstack([values, opaque * np.uint16(65535)])

@@ -10,10 +10,11 @@ from PIL import Image, ImageMode
 
 from huesift.decode.display import display
 from huesift.decode.formats import FORMATS
-from huesift.decode.frames import Contents, Frame, Samples
-from huesift.decode.limits import check_size, reserved
+from huesift.decode.frames import Contents, Frame, Patch, Samples, animate
+from huesift.decode.limits import check_size
 from huesift.decode.picture import UNKNOWN_QUALITY, Picture, RawFrame, reduction, upright
 from huesift.decode.tags import read_exif
+from huesift.workers.budget import DECODING
 
 #: Peak bytes for each 8-bit pixel of up to four bands, in the costliest format: to decode it, and to show it.
 _DECODING_BYTES, _SHOWING_BYTES = 18, 10
@@ -39,9 +40,6 @@ def samples(data: bytes, kind: str) -> Iterator[RawFrame]:
 def from_pillow(image: Image.Image, side: int | None) -> Picture:
     """The current frame of a Pillow image, which is loaded and otherwise left as it is."""
 
-    def frames() -> Iterator[Frame]:
-        yield Frame(image, image.info.get("icc_profile"), orientation)
-
     check_size(*image.size)
     image.load()  # turns a TIFF upright, and finds EXIF that follows the pixels of a PNG
     exif = read_exif(image.info.get("exif"))
@@ -50,7 +48,8 @@ def from_pillow(image: Image.Image, side: int | None) -> Picture:
     opened = getattr(image, "_exif", None)
     orientation = exif.orientation if opened is None else opened.get(_ORIENTATION, 1)
     depth = 1 if image.mode == "1" else 8 * int(ImageMode.getmode(image.mode).typestr[-1])
-    contents = Contents(image.size, (frame for frame in frames()), 1, depth, UNKNOWN_QUALITY, exif)
+    frames = animate(image.size, [Patch(image)], image.info.get("icc_profile"), orientation)
+    contents = Contents(image.size, frames, 1, depth, UNKNOWN_QUALITY, exif)
     return next(_each(contents, functools.partial(_picture, "", side), side, 1))
 
 
@@ -68,7 +67,7 @@ def _each(
     pixel_bytes = _DECODING_BYTES + _SHOWING_BYTES // reduction(width, height, side) ** 2
     memory = width * height * pixel_bytes * -(-contents.depth // 8) * -(-contents.bands // 4)
     for left in reversed(range(count)):
-        with reserved(memory):
+        with DECODING.reserved(memory):
             result = convert(contents, next(contents.frames))
             if not left:
                 contents.frames.close()  # frees the decoder's canvas before the next thread may start

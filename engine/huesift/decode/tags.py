@@ -18,7 +18,8 @@ _CAMERA_TAGS = frozenset({270, 271, 272, 315, 33432})
 #: Versions, colour space and pixel counts, which any editor or screenshot tool writes.
 _BOILERPLATE_TAGS = frozenset({36864, 37121, 40960, 40961, 40962, 40963, 40965})
 
-_TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 18: 8}
+TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 18: 8}
+_TYPE_SIZES = TYPE_SIZES
 _INTEGER_CODES = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 13: "I", 16: "Q", 18: "Q"}
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
@@ -62,7 +63,7 @@ class Tags:
     def raw(self, directory: Directory, tag: int) -> bytes:
         """The bytes of a field: none if it is absent or lies outside the data."""
         kind, count, value = directory.get(tag, (0, 0, b""))
-        size = _TYPE_SIZES.get(kind, 0) * count
+        size = TYPE_SIZES.get(kind, 0) * count
         if size <= len(value):
             return value[:size]
         (at,) = self.offset.unpack(value)

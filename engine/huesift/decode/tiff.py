@@ -1,4 +1,4 @@
-"""TIFF, through tifffile, and the camera RAW files that pass for TIFF."""
+"""TIFF, through tifffile."""
 
 import contextlib
 import contextvars
@@ -6,6 +6,7 @@ import io
 import logging
 import math
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 import imagecodecs
@@ -20,16 +21,11 @@ from huesift.decode.frames import Contents, Frame, Frames, Samples
 from huesift.decode.limits import MAX_BYTES, check_size, truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, upright
 from huesift.decode.tags import Directory, Tags
+from huesift.decode.tiff_pages import directories, is_raw, pages_of
 from huesift.errors import ImageError
 
-#: Bits of NewSubfileType for a reduced copy and a mask, which are not pages.
-_NOT_A_PAGE = 0b101
-_RAW_PHOTOMETRICS = frozenset({PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW})
-#: Sony's, Samsung's, Nikon's, Kodak's and Pentax's own compressions.
-_RAW_COMPRESSIONS = frozenset({32767, 32769, 32770, 32772, 34713, 65000, 65535})
+#: None, the fax codings, LZW, Deflate, PackBits, ThunderScan, LZMA, Zstandard and PNG.
 _LOSSLESS_COMPRESSIONS = frozenset({1, 2, 3, 4, 5, 8, 32773, 32809, 32946, 34925, 34926, 34933, 50000})
-#: RAW files keep the sensor data in one of their first few sub-directories.
-_SEARCHED_SUBDIRECTORIES = 8
 #: By photometric interpretation. Any other is gray.
 _MODES = {2: "RGB", 5: "CMYK", 6: "RGB", 8: "LAB"}
 
@@ -50,14 +46,10 @@ def _unlogged() -> Iterator[None]:
 def read(data: bytes) -> Contents:
     """List the pages."""
     tags = Tags(data)
-    chain = _chain(tags)
-    if any(_is_raw(tags, directory) for directory in chain):
+    chain = directories(tags)
+    if any(is_raw(tags, directory) for directory in chain):
         raise ImageError(RAW_REASON)
-    pages = {
-        number: page
-        for number, page in enumerate(chain)
-        if not tags.number(page, Tag.NewSubfileType) & _NOT_A_PAGE
-    } or {0: chain[0]}
+    pages = pages_of(tags, chain)
     for page in pages.values():
         _check_whole(tags, page)
 
@@ -88,40 +80,13 @@ def read(data: bytes) -> Contents:
     )
 
 
-def _chain(tags: Tags) -> list[Directory]:
-    found: dict[int, Directory] = {}
-    at = tags.first
-    while at and at not in found:
-        directory, following = tags.directory(at)
-        if at >= len(tags.data):
-            raise truncated("TIFF")
-        found[at], at = directory, following
-    chain = [directory for directory in found.values() if directory]
-    if not chain:
-        raise truncated("TIFF")
-    return chain
-
-
-def _is_raw(tags: Tags, directory: Directory) -> bool:
-    """Whether the directory holds or points to sensor data. Its own pixels may be a mere preview."""
-    below = tags.numbers(directory, Tag.SubIFDs)[:_SEARCHED_SUBDIRECTORIES]
-    if Tag.DNGVersion in directory or (
-        below and Tag.Make in directory and tags.number(directory, Tag.NewSubfileType) & 1
-    ):
-        return True
-    return any(
-        tags.number(each, Tag.PhotometricInterpretation) in _RAW_PHOTOMETRICS
-        or tags.number(each, Tag.Compression) in _RAW_COMPRESSIONS
-        for each in [directory, *(tags.directory(at)[0] for at in below)]
-    )
-
-
 def _check_whole(tags: Tags, page: Directory) -> None:
     """Refuse a cut file here: tifffile would fill in what is missing."""
     starts = tags.numbers(page, Tag.StripOffsets) or tags.numbers(page, Tag.TileOffsets)
     lengths = tags.numbers(page, Tag.StripByteCounts) or tags.numbers(page, Tag.TileByteCounts)
     if not starts or any(
-        start + length > len(tags.data) for start, length in zip(starts, lengths, strict=False)
+        start + length > len(tags.data)
+        for start, length in zip_longest(starts, lengths[: len(starts)], fillvalue=1)
     ):
         raise truncated("TIFF")
 
@@ -133,6 +98,8 @@ def _load(page: Any, data: bytes) -> tuple[Samples, NDArray[Any] | None]:
         raise ImageError("complex, mixed or volume samples in TIFF are not read: save it as 8- or 16-bit RGB")
     if max(page.size, math.prod(page.chunks)) * page.dtype.itemsize > 2 * MAX_BYTES:
         raise ImageError(f"the TIFF's samples pass the limit of {2 * MAX_BYTES:,} bytes: scale it down")
+    if len(page.dataoffsets) < math.prod(page.chunked) and page.compression != COMPRESSION.OJPEG:
+        raise truncated("TIFF")
     is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR
     if page.compression in (COMPRESSION.OJPEG, COMPRESSION.THUNDERSCAN) or (
         is_ycbcr and (page.compression != COMPRESSION.JPEG or page.planarconfig != 1)

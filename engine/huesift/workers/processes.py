@@ -75,7 +75,7 @@ def _serve(pipe: Any, parent: int, folder: str, hang_seconds: int) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the default action also ends a loop in C
         _alarm_seconds = hang_seconds
         threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
-    from huesift.decode import share_budget
+    from huesift.workers.budget import share_budget
 
     share_budget(folder, _timer_stopped)
     gc.freeze()  # a collection would touch, and so copy, every page shared with the parent
