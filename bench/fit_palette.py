@@ -17,8 +17,8 @@ from PIL import Image
 from bench.million import photos
 from huesift.decode import decode
 from huesift.describe.columns import WORKING_SIDE
-from huesift.describe.palette import WEIGHTS_FILE
 from huesift.describe.rows import Describer
+from huesift.describe.weights import PALETTE_FILE
 from huesift_kernels.copy_descriptors import FEATURES, LUMA_BINS, TEXTURE_CONTRAST
 
 Floats = NDArray[np.float32]
@@ -73,7 +73,7 @@ def main(folders: tuple[str, ...]) -> None:
     rng = np.random.default_rng(0)
     samples = np.array([views(path, rng) for path in photos(folders)])[..., :-32] / np.float32(255)
     centre = samples.mean(axis=(0, 1))
-    np.save(WEIGHTS_FILE, quantised(fit(samples - centre), centre))
+    np.save(PALETTE_FILE, quantised(fit(samples - centre), centre))
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ from scipy.stats import ortho_group
 from bench.retrieval import FOLDER, Files, by_folder, fitting_half
 from huesift.decode import decode
 from huesift.describe.columns import EMBEDDING_SIZE, WORKING_SIDE
-from huesift.describe.network import WEIGHTS, Network
 from huesift.describe.rows import Describer
+from huesift.describe.weights import NETWORK_FILE, Network
 from huesift_kernels.network import HIDDEN_CAP, LOOK_START
 
 Floats = NDArray[np.floating[Any]]
@@ -235,7 +235,7 @@ def read_sets(tiny: Path, **others: Path | None) -> dict[str, Examples]:
 @click.option("--flowers", type=FOLDER, help="flower_photos.")
 @click.option("--grocery", type=FOLDER, help="The folder that holds train.")
 @click.option(
-    "--out", type=click.Path(path_type=Path), default=WEIGHTS, help="[default: the shipped weights]"
+    "--out", type=click.Path(path_type=Path), default=NETWORK_FILE, help="[default: the shipped weights]"
 )
 def main(tiny: Path, out: Path, **others: Path | None) -> None:
     np.savez(out, **fit(read_sets(tiny, **others))._asdict())

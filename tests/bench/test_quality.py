@@ -1,7 +1,7 @@
-import pytest
 from click.testing import CliRunner
 
 from bench import hard_cases, quality
+from bench.hashes import HASHES
 from bench.lookalikes import scene
 
 
@@ -17,9 +17,6 @@ def test_the_benchmark_counts_planted_copies_and_lists_other_pairs(tmp_path):
 
 
 def test_hashes_see_a_mirror_only_with_orientations(tmp_path):
-    pytest.importorskip("pdqhash")
-    from bench.hashes import HASHES
-
     paths = [tmp_path / "photo.png", tmp_path / "mirror.png"]
     scene(0).save(paths[0])
     scene(0).transpose(0).save(paths[1])

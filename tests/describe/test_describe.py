@@ -13,9 +13,9 @@ from scipy.fft import dctn
 from huesift.decode import Picture, decode
 from huesift.describe.classes import DEFAULT_CLASSES, STATIC_CLASSES, Classes
 from huesift.describe.columns import EMBEDDING_SCALE, row_dtype
-from huesift.describe.network import shipped_network
 from huesift.describe.rows import Describer, class_limits
 from huesift.describe.voters import VOTERS, borda
+from huesift.describe.weights import shipped_network
 from huesift.errors import InputError
 from huesift_kernels.colour import to_colours
 from huesift_kernels.layout import CHANNELS, PLACES, dct_term

@@ -6,8 +6,8 @@ from bench.fit_palette import features
 from bench.lookalikes import scene
 from huesift.copies import geometry
 from huesift.decode import decode
-from huesift.describe.palette import palette_weights
 from huesift.describe.rows import Describer
+from huesift.describe.weights import palette_weights
 from huesift.search.cells import Cells, empty_best, unpack
 from huesift_kernels import align as aligning
 from huesift_kernels.windows import ASPECTS, SPANS, WINDOWS

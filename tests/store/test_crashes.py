@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from huesift import filesystem
 from huesift.errors import StoreError
 from huesift.store import disk, replace_file
 from huesift.store import store as store_module
@@ -24,7 +25,7 @@ BEFORE = {key: value for key, value in numbered(0, 203).items() if value != 7}
 
 
 class Intercepted:
-    """Stands in for `os` in the disk module, and calls `hook` before each step that changes a file."""
+    """Stands in for `os` where the store writes, and calls `hook` before each step that changes a file."""
 
     def __init__(self, hook):
         self.hook = hook
@@ -38,6 +39,11 @@ class Intercepted:
             return getattr(os, name)(*arguments)
 
         return step
+
+
+def intercept(patch, stand_in):
+    for module in (disk, filesystem):
+        patch.setattr(module, "os", stand_in)
 
 
 def failing_at(step, fail):
@@ -109,7 +115,7 @@ def test_a_full_disk_at_each_step(original, tmp_path, monkeypatch, name):
     for step in itertools.count():
         store = open_store(shutil.copytree(original, tmp_path / str(step)))
         with monkeypatch.context() as patch:
-            patch.setattr(disk, "os", failing_at(step, fill_disk))
+            intercept(patch, failing_at(step, fill_disk))
             try:
                 change(store)
                 allowed = [after]
@@ -128,7 +134,7 @@ def test_a_crash_at_each_step(original, tmp_path, name):
     change, after = CHANGES[name]
 
     def crash(store, step):
-        disk.os = failing_at(step, lambda: os._exit(CRASHED))
+        disk.os = filesystem.os = failing_at(step, lambda: os._exit(CRASHED))
         change(store)
 
     for step in itertools.count():
@@ -145,7 +151,7 @@ def test_a_crash_at_each_step(original, tmp_path, name):
 @needs_fork
 def test_a_crash_at_each_step_of_creation(tmp_path):
     def crash(step):
-        disk.os = failing_at(step, lambda: os._exit(CRASHED))
+        disk.os = filesystem.os = failing_at(step, lambda: os._exit(CRASHED))
         open_store(tmp_path / str(step))
 
     for step in itertools.count():
@@ -180,7 +186,7 @@ def test_nothing_is_relied_on_before_it_would_survive_a_power_cut(original, tmp_
         elif step == "unlink":
             assert "manifest.json" not in unnamed
 
-    monkeypatch.setattr(disk, "os", Intercepted(watch))
+    intercept(monkeypatch, Intercepted(watch))
     CHANGES[name][0](store)
     assert "fsync" in seen and not unflushed and not unnamed
 
@@ -190,7 +196,7 @@ def test_a_single_add_is_one_write_and_one_fsync(original, tmp_path, monkeypatch
     store.tidy()
     put(store, {"first": 1})
     steps = []
-    monkeypatch.setattr(disk, "os", Intercepted(lambda step, _: steps.append(step)))
+    intercept(monkeypatch, Intercepted(lambda step, _: steps.append(step)))
     put(store, {"second": 2})
     store.tidy()
     assert steps == ["open", "write", "fsync"]
@@ -207,7 +213,7 @@ def test_a_reader_forgets_a_record_that_was_taken_back(original, tmp_path, monke
             raise OSError(errno.ENOSPC, "full")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr(disk, "os", Intercepted(fail_after_a_look))
+        intercept(patch, Intercepted(fail_after_a_look))
         put(store, {"lost": 1})
     put(store, {"kept": 1})
     put(reader, {"last": 2})
@@ -223,7 +229,7 @@ def test_a_failed_flush_of_a_large_file_keeps_the_old_one(tmp_path, monkeypatch,
     flushes = itertools.count()
     replace_file(tmp_path / "file", [b"old"])
     monkeypatch.setattr(disk, "FLUSH_BYTES", 4)
-    monkeypatch.setattr(disk, "os", Intercepted(fail))
+    intercept(monkeypatch, Intercepted(fail))
     with pytest.raises(OSError, match="bad disk"):
         replace_file(tmp_path / "file", [b"1234"] * 7)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
@@ -234,7 +240,7 @@ def test_a_folder_that_cannot_be_synced_is_still_usable(tmp_path, monkeypatch):
         if step == "fsync" and stat.S_ISDIR(os.fstat(arguments[0]).st_mode):
             raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr(disk, "os", Intercepted(refuse))
+    intercept(monkeypatch, Intercepted(refuse))
     assert_recovers(open_store(tmp_path), {})
 
 

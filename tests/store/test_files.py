@@ -77,10 +77,10 @@ def test_segments_give_plain_read_only_arrays(store):
         assert segment.column("id").dtype == np.int64
         assert segment.extra("absent") is None
     assert shard.extra("sorted")[0] == 2099 and shard.extra("nothing").shape == (0, 4)
-    shard.memo["kept"] = True
+    shard.cache["kept"] = True
     store.commit(remove=[2099])
     put(store, numbered(3000, 3100))
-    assert store.snapshot().segments[0].memo == {"kept": True}
+    assert store.snapshot().segments[0].cache == {"kept": True}
     assert store.snapshot().segments[0].hidden[0] == 1 and shard.hidden[0] == 0
 
 

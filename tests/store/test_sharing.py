@@ -204,7 +204,7 @@ def test_single_adds_keep_few_segments_and_spare_the_large_shard(tmp_path, monke
 
 
 def test_bulk_commits_without_tidy_do_not_pile_up_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(store_module, "CROWDED_SHARDS", 4)
+    monkeypatch.setattr(store_module, "MAX_SHARDS", 4)
     store = open_store(tmp_path)
     for start in range(0, 1000, 100):
         put(store, numbered(start, start + 100))

@@ -3,6 +3,7 @@ import csv
 import io
 import itertools
 import json
+import shutil
 import tarfile
 
 import numpy as np
@@ -206,6 +207,20 @@ def test_a_callers_key_names_no_folder_and_unlabelled_rows_do_not_vote(tmp_path)
         assert index.classify(query, k=2).label == "sea"
 
 
+def test_labels_that_differ_only_in_case_are_refused(classed, tmp_path):
+    cause = "'(Red|red)' and '(Red|red)' differ only in letter case"
+    shutil.copytree(classed / "red", tmp_path / "a" / "Red")
+    with Index.open(tmp_path / "index", create=True) as index:
+        index.add([classed, tmp_path / "a"])
+        with pytest.raises(InputError, match=cause):
+            index.classify(classed / "red" / "0.png")
+    with tarfile.open(tmp_path / "set.tar", "w") as archive:  # a disk may not hold both names
+        for name in ("red", "Red"):
+            archive.add(classed / "red", name)
+    with pytest.raises(InputError, match=cause):
+        evaluate(tmp_path / "set.tar", workers=1)
+
+
 # Evaluating
 
 
@@ -315,6 +330,7 @@ def test_urls_and_archive_members_keep_their_form(tmp_path):
         (b"path,class,tag\na.jpg,cat,indoors\n", "both 'class' and 'tag'"),
         (b'path,label\na.jpg,"cat\nb.jpg,dog\n', "close its quotes"),
         (b"path,label\n", "add some"),
+        ("a.jpg,été\nb.jpg,ÉTÉ\n".encode(), "'été' and 'ÉTÉ' differ only in letter case"),
         (b"", "header path,label"),
     ],
 )

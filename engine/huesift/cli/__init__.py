@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import click
 
+from huesift import HuesiftError
 from huesift.cli.output import Notices, say
-from huesift.errors import HuesiftError
 
 #: Heading, then each command's module and one-line help. A module is imported only to run its commands.
 _SECTIONS = {

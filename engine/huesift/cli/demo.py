@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+import huesift
 from huesift.cli.options import format_option, report_option, workers_option
 from huesift.cli.output import say
 
@@ -25,10 +26,9 @@ def demo(ctx: click.Context, output_format: str, workers: int | None, report: Pa
       huesift demo --report demo.html
     """
     from huesift.cli.sweeping import dedup
-    from huesift.demo import draw_demo
 
     folder = Path(tempfile.mkdtemp(prefix="huesift-demo-"))
-    drawn = draw_demo(folder / "pictures")
+    drawn = huesift.draw_demo(folder / "pictures")
     say(f"Drew {len(drawn)} scenes and {sum(map(len, drawn.values()))} copies in {folder / 'pictures'}")
     ctx.invoke(
         dedup,

@@ -1,12 +1,13 @@
-"""The commands of the first paper: `describe` and `learn`."""
+"""`huesift describe` and `huesift learn`."""
 
-import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import huesift
 from huesift.cli.options import (
     Command,
     OutputFile,
@@ -17,14 +18,7 @@ from huesift.cli.options import (
     scheduler_option,
     workers_option,
 )
-from huesift.cli.output import counted, emit, printable, progress_bars, say
-from huesift.describe.classes import MAX_HUES, MAX_TONES, STATIC_CLASSES, Classes
-from huesift.errors import InputError
-
-if TYPE_CHECKING:
-    from huesift.describe.descriptor import Descriptor
-    from huesift.study.learning import Learned
-
+from huesift.cli.output import counted, emit, printable, progress_bars, report_skipped, say
 
 classes_option = click.option(
     "--classes",
@@ -58,7 +52,7 @@ def describe(images: tuple[str, ...], classes_name: str, output_format: str, wor
     """
     from huesift.cli.queries import query_batches
 
-    classes = Classes.load(classes_name)
+    classes = huesift.Classes.load(classes_name)
     hues, qualifiers = classes.shape
     with make_workers(workers) as pool:
         found = (each for batch in query_batches(images, classes, pool) for each in zip(*batch, strict=True))
@@ -79,7 +73,7 @@ def describe(images: tuple[str, ...], classes_name: str, output_format: str, wor
         )
 
 
-def _record(path: str, descriptor: "Descriptor") -> dict[str, Any]:
+def _record(path: str, descriptor: "huesift.Descriptor") -> dict[str, Any]:
     names = ("hue", "qualifier", "matrix", "rgb", "hsv", "layout", "edges", "embedding")
     dominant = [{"rgb": rgb, "share": share} for rgb, share in descriptor.dominant]
     return {
@@ -89,8 +83,8 @@ def _record(path: str, descriptor: "Descriptor") -> dict[str, Any]:
     }
 
 
-def _print_matrix(path: str, descriptor: "Descriptor", *, first: bool) -> None:
-    """As the first paper's Table 2."""
+def _print_matrix(path: str, descriptor: "huesift.Descriptor", *, first: bool) -> None:
+    """Percentages by hue class and qualifier, with the sum of each row (H) and column (Q)."""
     classes = descriptor.classes
     saturations = len(classes.saturation_starts)
     titles = [f" L{q // saturations} S{q % saturations}" for q in range(classes.shape[1])]
@@ -122,9 +116,9 @@ def _count_option(name: str, most: int, default: int) -> Callable[[Command], Com
     metavar="FILE.json",
     help="Where to write the classes.",
 )
-@_count_option("--hue-classes", MAX_HUES, 9)
-@_count_option("--saturation-classes", MAX_TONES, 3)
-@_count_option("--lightness-classes", MAX_TONES, 3)
+@_count_option("--hue-classes", huesift.Classes.MAX_HUES, 9)
+@_count_option("--saturation-classes", huesift.Classes.MAX_SHADES, 3)
+@_count_option("--lightness-classes", huesift.Classes.MAX_SHADES, 3)
 @click.option(
     "--keep-share",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -163,39 +157,30 @@ def learn(
       huesift learn shards/*.tar --out classes.json --keep-share 0.0005
       huesift index ~/Pictures --index photos.huesift --classes classes.json
     """
-    from huesift.study import learning, plotting
-    from huesift.study.equalise import entropy
-
-    if plot is not None and not plot.absolute().parent.is_dir():
-        raise InputError(f"there is no folder for {plot}; make it first")
-    if plot is not None:
-        plotting.check_plot(plot)
     with make_workers(workers, scheduler) as pool, progress_bars() as progress:
-        learned = learning.learn(
+        learned = huesift.learn(
             expand_sources(sources),
             hues=hue_classes,
             saturations=saturation_classes,
             lightnesses=lightness_classes,
             keep_share=keep_share,
+            plot=plot,
             exclude=exclude,
             min_size=min_size,
             workers=pool,
             progress=progress,
         )
-    for skipped in learned.skipped:
-        say(f"skipped {skipped.key}: {skipped.reason}")
-    notes = _notes(learned)
-    learned.classes.save(out, **notes)
-    if plot is not None:
-        plotting.plot_hues(learned, plot)
+    report_skipped(learned.skipped)
+    record = learned.to_json()
+    learned.classes.save(out, **record)
     columns = ["channel", "class", "levels", "share"]
-    emit([learned.classes.to_json() | notes], output_format, columns=columns, rows=_class_rows)
+    emit([record], output_format, columns=columns, rows=_class_rows)
     say(
         f"{counted(learned.images, 'image')} read, {len(learned.skipped):,} skipped; classes written to {out}"
     )
     say(
-        f"hue entropy {notes['hue_entropy']:.3f} bits, of at most {entropy([1 / hue_classes] * hue_classes):.3f}; "
-        f"the nine static classes give {entropy(learned.shares('hue', STATIC_CLASSES)):.3f}"
+        f"hue entropy {learned.entropy('hue'):.3f} bits, of at most {math.log2(hue_classes):.3f}; "
+        f"the nine static classes give {learned.entropy('hue', huesift.Classes.load('static')):.3f}"
     )
     if (found := learned.thresholds) is not None:
         say(
@@ -204,24 +189,8 @@ def learn(
         )
 
 
-def _notes(learned: "Learned") -> dict[str, Any]:
-    from huesift.study.equalise import entropy
-    from huesift.study.learning import CHANNELS
-
-    notes: dict[str, Any] = {"images": learned.images}
-    for channel in CHANNELS:
-        shares = learned.shares(channel)
-        notes |= {f"{channel}_shares": shares.round(6).tolist(), f"{channel}_entropy": entropy(shares)}
-    if learned.thresholds is not None:
-        thresholds = dataclasses.asdict(learned.thresholds)
-        notes |= {"kept_share": thresholds.pop("kept"), "thresholds": thresholds}
-    return notes
-
-
 def _class_rows(record: dict[str, Any]) -> Iterator[Sequence[object]]:
-    from huesift.study.learning import CHANNELS
-
-    for channel in CHANNELS:
+    for channel in ("hue", "saturation", "lightness"):
         classes = zip(_ranges(record[f"{channel}_starts"]), record[f"{channel}_shares"], strict=True)
         yield from ((channel, number, *each) for number, each in enumerate(classes))
 

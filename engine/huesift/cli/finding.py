@@ -1,6 +1,5 @@
 """`huesift search` and `huesift compare`."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,6 +7,8 @@ from typing import Any
 
 import click
 
+import huesift
+from huesift import Copy, Hit, InputError
 from huesift.cli.options import (
     format_option,
     index_option,
@@ -16,8 +17,20 @@ from huesift.cli.options import (
     workers_option,
 )
 from huesift.cli.output import emit, progress_bars
-from huesift.errors import InputError
-from huesift.results import Copy, Hit
+
+METHODS_HELP = "default, borda, or one descriptor: rgb, hsv, layout, hue, hsv-bhattacharyya, edges, dominant."
+
+
+class Method(click.ParamType):  # type: ignore[type-arg]
+    """One of `huesift.METHODS`. A `click.Choice` would load NumPy to print the help."""
+
+    name = "name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return click.Choice(huesift.METHODS).convert(value, param, ctx)
+
+
+method_option = click.option("--method", type=Method(), default="default", help=METHODS_HELP)
 
 
 @click.command()
@@ -25,12 +38,7 @@ from huesift.results import Copy, Hit
 @index_option
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Hits for each image.")
 @click.option("--copies", is_flag=True, help="List all its checked copies, not the most similar pictures.")
-@click.option(
-    "--method",
-    default="default",
-    metavar="NAME",
-    help="default, borda, or one descriptor: rgb, hsv, layout, hue, hsv-bhattacharyya, edges, dominant.",
-)
+@method_option
 @click.option("--exact", is_flag=True, help="Rank every image, not only the likely ones.")
 @click.option("--explain", is_flag=True, help="Show how each descriptor ranks each hit.")
 @report_option
@@ -57,17 +65,13 @@ def search(
       huesift search a.jpg b.jpg --index photos.huesift --method borda --explain
     """
     from huesift.cli.queries import query_batches
-    from huesift.describe.voters import METHODS
-    from huesift.index import Index
 
-    if method not in METHODS:
-        raise click.BadParameter(f"{method!r} is not one of {', '.join(METHODS)}", param_hint="--method")
     if copies and (exact or explain or method != "default"):
         raise click.UsageError("--copies does not rank, so it takes no --method, --exact or --explain")
     results: list[tuple[str, Sequence[Hit | Copy]]] = []
     with (
         make_workers(workers) as pool,
-        Index.open(index_path, workers=pool) as index,
+        huesift.Index.open(index_path, workers=pool) as index,
         progress_bars() as progress,
     ):
         for paths, queries in query_batches(images, index.classes, pool):
@@ -120,15 +124,12 @@ def compare(first: str, second: str, output_format: str, workers: int | None) ->
     Example:
       huesift compare original.jpg repost.jpg
     """
-    from huesift.copies import lookup
-    from huesift.workers.pool import Crashed
-
     with make_workers(workers) as pool:  # in a process of its own, in case a decoder crashes
-        (verdict,) = pool.map(functools.partial(lookup.compare, first), [second], heavy=False)
-    if isinstance(verdict, Crashed):
-        raise InputError(f"{first} or {second} cannot be read: {verdict.reason}")
-    record = {"first": first, "second": second, **dataclasses.asdict(verdict)}
-    record = {name: record[name] for name in ("first", "second", "kind", "score", "edits", "reason")}
+        (verdict,) = pool.map_items(functools.partial(huesift.compare, first), [second], heavy=False)
+    if isinstance(verdict, huesift.Failed):
+        raise InputError(f"cannot compare {first} with {second}: {verdict.reason}")
+    record: dict[str, Any] = {"first": first, "second": second}
+    record |= {name: getattr(verdict, name) for name in ("kind", "score", "edits", "reason")}
     if verdict.is_copy:
         record["outline"] = [[round(x, 3), round(y, 3)] for x, y in verdict.warp.outline()]
     if verdict.is_copy and verdict.better:

@@ -12,12 +12,9 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from huesift.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from huesift.ingest.adding import Summary
+import huesift
 
 Record = TypeVar("Record", bound=Mapping[str, Any])
 
@@ -115,10 +112,10 @@ def _print_table(columns: Sequence[str], rows: Iterator[Sequence[object]]) -> No
 
 
 @contextlib.contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator[huesift.Progress]:
     """One bar for each running stage, with its rate and the time left. Silent unless stderr is a terminal."""
     if not sys.stderr.isatty():
-        yield silent
+        yield lambda stage, done, total: None
         return
     from tqdm import tqdm
 
@@ -154,13 +151,18 @@ def _clear_bars() -> None:
         bar.clear()
 
 
-def report_summary(summary: "Summary") -> None:
-    """Name each skipped file with its reason, then count what was read."""
-    for skipped in summary.skipped:
+def report_skipped(files: Sequence["huesift.Skipped"]) -> None:
+    """Name each skipped file with its reason, then count the reasons that recur."""
+    for skipped in files:
         say(f"skipped {skipped.key}: {skipped.reason}")
-    for reason, count in Counter(skipped.reason for skipped in summary.skipped).most_common():
+    for reason, count in Counter(skipped.reason for skipped in files).most_common():
         if count > 1:
             say(f"{count:,} files skipped: {reason}")
+
+
+def report_summary(summary: "huesift.Summary") -> None:
+    """List the skipped files, then count what was read."""
+    report_skipped(summary.skipped)
     parts = [f"{counted(summary.added, 'image')} read"]
     for count, what in (
         (summary.unchanged, "unchanged"),

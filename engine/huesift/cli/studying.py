@@ -1,20 +1,17 @@
-"""The commands of the second paper: `classify` and `evaluate`."""
+"""`huesift classify` and `huesift evaluate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import huesift
 from huesift.cli.describing import classes_option
+from huesift.cli.finding import METHODS_HELP, Method, method_option
 from huesift.cli.options import folder_options, format_option, index_option, make_workers, workers_option
-from huesift.cli.output import counted, emit, progress_bars, say
-from huesift.describe.classes import Classes
+from huesift.cli.output import counted, emit, progress_bars, report_skipped, say
 
-if TYPE_CHECKING:
-    from huesift.study.scores import Evaluation
-
-_METHODS = "default, borda, or one descriptor: rgb, hsv, layout, hue, hsv-bhattacharyya, edges, dominant."
 #: The methods whose classes a table shows, when none was named: ours and the paper's.
 _DETAILED = ("default", "borda")
 #: With more classes than this, a confusion matrix is too wide for a terminal.
@@ -26,19 +23,11 @@ neighbours_option = click.option(
 )
 
 
-def _check_methods(methods: Sequence[str]) -> None:
-    from huesift.describe.voters import METHODS
-
-    for method in methods:
-        if method not in METHODS:
-            raise click.BadParameter(f"{method!r} is not one of {', '.join(METHODS)}", param_hint="--method")
-
-
 @click.command()
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
 @index_option
 @neighbours_option
-@click.option("--method", default="default", metavar="NAME", help=_METHODS)
+@method_option
 @format_option
 @workers_option
 def classify(
@@ -55,10 +44,8 @@ def classify(
       huesift classify *.jpg --index flowers.huesift --method borda --format csv
     """
     from huesift.cli.queries import query_batches
-    from huesift.index import Index
 
-    _check_methods([method])
-    with make_workers(workers) as pool, Index.open(index_path, workers=pool) as index:
+    with make_workers(workers) as pool, huesift.Index.open(index_path, workers=pool) as index:
         answers = (
             each
             for paths, queries in query_batches(images, index.classes, pool)
@@ -83,7 +70,11 @@ def classify(
 @click.command()
 @click.argument("source", metavar="FOLDER_OR_CSV")
 @click.option(
-    "--method", "methods", multiple=True, metavar="NAME", help=f"{_METHODS} May be repeated.  [default: all]"
+    "--method",
+    "methods",
+    type=Method(),
+    multiple=True,
+    help=f"{METHODS_HELP} May be repeated.  [default: all]",
 )
 @neighbours_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of the shuffle.")
@@ -113,15 +104,11 @@ def evaluate(
       huesift evaluate flowers/
       huesift evaluate labels.csv --method borda -k 5 --format jsonl
     """
-    from huesift.describe.voters import METHODS
-    from huesift.study import evaluation
-
-    _check_methods(methods)
-    classes = Classes.load(classes_name)
+    classes = huesift.Classes.load(classes_name)
     with make_workers(workers) as pool, progress_bars() as progress:
-        result = evaluation.evaluate(
+        result = huesift.evaluate(
             source,
-            methods=methods or METHODS,
+            methods=methods or huesift.METHODS,
             k=k,
             seed=seed,
             leave_one_out=leave_one_out,
@@ -131,8 +118,7 @@ def evaluate(
             workers=pool,
             progress=progress,
         )
-    for skipped in result.skipped:
-        say(f"skipped {skipped.key}: {skipped.reason}")
+    report_skipped(result.skipped)
     records = list(_records(result))
     emit(records, output_format, columns=_SUMMARY, rows=lambda record: [[record[name] for name in _SUMMARY]])
     for record in records:
@@ -144,7 +130,7 @@ def evaluate(
     )
 
 
-def _records(result: "Evaluation") -> Iterator[dict[str, Any]]:
+def _records(result: "huesift.Evaluation") -> Iterator[dict[str, Any]]:
     for method, scores in result.methods.items():
         yield {
             "method": method,

@@ -6,13 +6,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from huesift.errors import InputError
 
-#: With these limits a pixel's cell in the matrix fits 16 bits, and a row stays near 2 KB.
-MAX_HUES = 64
-MAX_TONES = 8
 #: A classes file is a few hundred bytes; anything this large is some other file.
 MAX_FILE_BYTES = 1 << 20
 
@@ -42,6 +39,11 @@ class Classes:
     The defaults are the paper's hue classes, with saturation and lightness classes learned from photos.
     """
 
+    #: The most classes of hue, and of saturation or lightness. A pixel's cell in the matrix then fits 16 bits,
+    #: and a row stays near 2 KB.
+    MAX_HUES: ClassVar[int] = 64
+    MAX_SHADES: ClassVar[int] = 8
+
     hue_starts: tuple[int, ...] = (219, 7, 16, 22, 27, 35, 56, 142, 154)
     saturation_starts: tuple[int, ...] = (0, 53, 109)
     lightness_starts: tuple[int, ...] = (0, 76, 142)
@@ -51,13 +53,13 @@ class Classes:
     lightness_max: int = 244
 
     def __post_init__(self) -> None:
-        hues = _starts("hue_starts", self.hue_starts, MAX_HUES)
+        hues = _starts("hue_starts", self.hue_starts, self.MAX_HUES)
         object.__setattr__(self, "hue_starts", hues)
         lowest = hues.index(min(hues))
         if not _rises(hues[lowest:] + hues[:lowest]):
             raise InputError(f"hue_starts is {list(hues)}; list distinct hues, once round the circle")
         for name in ("saturation_starts", "lightness_starts"):
-            starts = _starts(name, getattr(self, name), MAX_TONES)
+            starts = _starts(name, getattr(self, name), self.MAX_SHADES)
             object.__setattr__(self, name, starts)
             if starts[0] != 0 or not _rises(starts):
                 raise InputError(f"{name} is {list(starts)}; list rising levels, from 0")

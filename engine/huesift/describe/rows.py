@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.describe import palette
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
 from huesift.describe.descriptor import MATRIX_START, Descriptor
-from huesift.describe.network import shipped_network
+from huesift.describe.weights import palette_weights, shipped_network
 from huesift.lazy import lazy
 
 if TYPE_CHECKING:
     from huesift.decode import Picture
 
-#: The picture's own fields, which are neighbours in a row, and their packing.
+#: The picture's own fields, which are adjacent in a row, and their packing.
 _FACTS = operator.attrgetter("taken", "width", "height", "frames", "depth", "metadata", "quality", "alpha")
 _FACT_BYTES = struct.Struct("<qIIHBBBB")
 #: What describing leaves beside the row: the pixel counts and the network's features.
@@ -70,8 +69,8 @@ class Describer:
         from huesift_kernels.resample import scratch_for
 
         fields: Any = self.dtype.fields
-        places = np.array([fields[name][1] for name in FIELDS])
-        tables = class_limits(self.classes), places, palette.palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
+        offsets = np.array([fields[name][1] for name in FIELDS])
+        tables = class_limits(self.classes), offsets, palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
         network = (*shipped_network(),)  # numba types a plain tuple fastest
         size, facts = MATRIX_START + -(-math.prod(self.classes.shape) // 8) * 8, fields["taken"][1]
 

@@ -53,7 +53,7 @@ VOTERS = {
         Voter("dominant", "dominant", "dominant_distances", 255 * math.sqrt(3)),
     )
 }
-#: The second paper's three, which `--method borda` combines.
+#: The three that `--method borda` combines, as in its paper (see docs/papers.md).
 PAPER_VOTERS = ("rgb", "hsv", "layout")
 METHODS = ("default", "borda", *VOTERS)
 

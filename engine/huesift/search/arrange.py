@@ -11,7 +11,7 @@ from huesift.workers.threads import worker_count
 
 #: Smaller shards are scanned whole, which costs no more than choosing cells in a large one.
 CELLS_FROM = 32768
-#: The columns that get cells, and how many for each square root of the rows.
+#: The columns that get k-means cells. Each gets this number times the square root of the row count.
 _DENSITY = {"embedding": 2.0, "palette": 2.0, "shape": 1.0}
 
 

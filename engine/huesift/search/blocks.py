@@ -1,4 +1,4 @@
-"""The layout that lets the prefilter skip rows: median splits, blocks of 64 roots, and their bounding boxes."""
+"""The layout that lets the prefilter skip rows: a k-d order, blocks of 64 rows, and their bounding boxes."""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ Best = NDArray[np.int64]
 NO_FLAGS = np.zeros(0, np.uint8)
 #: Rows sampled for each centre, and rounds of k-means. More of either barely moves recall.
 _SAMPLE, _ROUNDS = 32, 5
-#: Rows in one task: enough to pay for laying rows out, few enough to stay in cache.
+#: Rows in one task: enough to pay for transposing the centres, few enough to stay in cache.
 _ASSIGNED_AT_ONCE = 2048
 
 
@@ -32,7 +32,7 @@ def empty_best(queries: int, count: int) -> Best:
 
 
 def unpack(best: Best) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """(rows, dot products), best first. Unfilled places have row -1."""
+    """(rows, dot products), best first. Unfilled entries have row -1."""
     ranked = np.sort(best, axis=1)[:, ::-1]
     return np.where(ranked == EMPTY, -1, LAST - (ranked & LAST)), ranked >> 32
 
@@ -41,7 +41,7 @@ def unpack(best: Best) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 class Cells:
     """Rows grouped by their nearest centre.
 
-    With `turned`, vectors are shapes: each centre stands in all 8 orientations, and each row is compared in the
+    With `turned`, vectors are shapes: each centre is stored in all 8 turns, and each row is compared in the
     one that fits its centre best.
     """
 
@@ -69,7 +69,7 @@ class Cells:
         rows = np.arange(len(vectors)) if rows is None else rows
         if count < 2:
             return replace(Cells.single(len(rows), turned=turned), members=rows.astype(np.int32))
-        centres = _centres(vectors[_spread(rows, count * _SAMPLE)], count, turned, workers)
+        centres = _centres(vectors[_evenly_spaced(rows, count * _SAMPLE)], count, turned, workers)
         cell, turn, fit = _assign(vectors, rows, centres, turned, workers)
         places = (cell << 32) + fit
         order = np.argsort(places, kind="stable")
@@ -103,9 +103,9 @@ class Cells:
         hidden: NDArray[np.uint8] = NO_FLAGS,
         offset: int = 0,
     ) -> None:
-        """Offer each query the rows of its `probes` nearest cells, tagged `offset + row`.
+        """Push the best rows of each query's `probes` nearest cells on its heap in `best`, as `offset + row`.
 
-        Of a cell with more than `widest` rows, a query meets only those about as close to the centre as it is.
+        Of a cell with more than `widest` rows, a query is compared with those about as near the centre as itself.
         """
         plan = self._probe(queries, probes, widest) if len(self.centres) else self._everything(len(queries))
         longest = min(len(plan), len(queries) * (8 if self.turned else 1))
@@ -125,7 +125,7 @@ class Cells:
         if widest is not None and self.places is not None:
             wide = np.flatnonzero(last - first > widest)
             place = np.searchsorted(self.places, (cell[wide] << 32) + fit[wide]) - first[wide]
-            step = widest // 4  # queries share a few ranges, so that each range is laid out once
+            step = widest // 4  # queries share a few ranges, so that each range is transposed once
             first[wide] += ((place - 3 * step // 2) // step).clip(0) * step
             last = np.minimum(last, first + widest)
         order = np.argsort(first)
@@ -152,7 +152,7 @@ def _assign(
     return tuple(np.concatenate(column) for column in zip(*found, strict=True))
 
 
-def _spread(items: NDArray[Any], count: int) -> NDArray[Any]:
+def _evenly_spaced(items: NDArray[Any], count: int) -> NDArray[Any]:
     """Up to `count` items at even steps."""
     count = min(count, len(items))
     return items[np.arange(count) * len(items) // count]
@@ -160,7 +160,7 @@ def _spread(items: NDArray[Any], count: int) -> NDArray[Any]:
 
 def _centres(sample: Vectors, count: int, turned: bool, workers: int) -> Vectors:
     """Spherical k-means."""
-    sums = _spread(sample, count).astype(np.int64)
+    sums = _evenly_spaced(sample, count).astype(np.int64)
     for done in range(_ROUNDS + 1):
         scaled = 127 * sums / np.sqrt((sums * sums).sum(axis=1, keepdims=True).clip(1))
         centres: Vectors = scaled.round().astype(np.int8)

@@ -26,8 +26,8 @@ def neighbours(
 
 def _cells(segment: Segment, column: str, exhaustive: bool) -> Cells:
     key, turned = ("cells", column, exhaustive), column == "shape"
-    if key not in segment.memo:
+    if key not in segment.cache:
         stored = None if exhaustive else Cells.restore(segment.extra, column, turned=turned)
-        segment.memo[key] = stored or Cells.single(segment.count, turned=turned)
-    cells: Cells = segment.memo[key]
+        segment.cache[key] = stored or Cells.single(segment.count, turned=turned)
+    cells: Cells = segment.cache[key]
     return cells

@@ -1,4 +1,4 @@
-"""The first paper's prefilter over a snapshot."""
+"""The prefilter over a snapshot: the rows whose hue and qualifier shares are within thresholds of a query's."""
 
 import threading
 from typing import Any
@@ -22,7 +22,7 @@ _QUERIES_AT_ONCE = 64
 
 
 class _Scratch(threading.local):
-    """Room for a segment's every id. Fresh pages would cost more than a query does."""
+    """Each thread's output buffer, reused because allocating one for every id would take longer than a query."""
 
     out = np.zeros(0, np.int64)
 
@@ -33,15 +33,15 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def prefilter(snapshot: Snapshot, queries: NDArray[Any], limits: Thresholds, workers: int) -> list[Ids]:
+def prefilter(snapshot: Snapshot, queries: NDArray[Any], thresholds: Thresholds, workers: int) -> list[Ids]:
     """The ids that the rule keeps for each query row."""
-    for name, limit in zip(("hue_min", "hue_max", "qualifier_min"), limits, strict=True):
-        if not isinstance(limit, _NUMBERS) or not limit >= 0:
-            raise InputError(f"{name} is {limit!r}; give a Bhattacharyya distance from 0")
+    for name, threshold in zip(("hue_min", "hue_max", "qualifier_min"), thresholds, strict=True):
+        if not isinstance(threshold, _NUMBERS) or not threshold >= 0:
+            raise InputError(f"{name} is {threshold!r}; give a Bhattacharyya distance from 0")
     hues, qualifiers = np.ascontiguousarray(queries["hue"]), np.ascontiguousarray(queries["qualifier"])
 
     def run(part: slice) -> list[Ids]:
-        found = [_scan(segment, hues[part], qualifiers[part], limits) for segment in snapshot.segments]
+        found = [_scan(segment, hues[part], qualifiers[part], thresholds) for segment in snapshot.segments]
         if len(found) == 1:
             return found[0]
         return [
@@ -55,16 +55,16 @@ def prefilter(snapshot: Snapshot, queries: NDArray[Any], limits: Thresholds, wor
 
 
 def _scan(
-    segment: Segment, hues: NDArray[np.uint16], qualifiers: NDArray[np.uint16], limits: Thresholds
+    segment: Segment, hues: NDArray[np.uint16], qualifiers: NDArray[np.uint16], thresholds: Thresholds
 ) -> list[Ids]:
-    scan, arrays = segment.memo.get("prefilter") or segment.memo.setdefault("prefilter", _prepare(segment))
+    scan, arrays = segment.cache.get("prefilter") or segment.cache.setdefault("prefilter", _prepare(segment))
     if len(_scratch.out) < 2 * segment.count:
         _scratch.out = np.empty(2 * segment.count, np.int64)
     out, ends = _scratch.out, np.empty(len(hues), np.int64)
     found: list[Ids] = []
     while len(found) < len(hues):
         done = scan(
-            hues, qualifiers, len(found), *limits, *arrays, segment.hidden, _scratch.packed, out, ends
+            hues, qualifiers, len(found), *thresholds, *arrays, segment.hidden, _scratch.packed, out, ends
         )
         stops = ends[len(found) : done].tolist()
         kept = out[: stops[-1]].copy()

@@ -1,4 +1,4 @@
-"""Ranked search: the learned embedding by default, or the second paper's vote, or one descriptor."""
+"""Ranked search: the learned embedding by default, or a Borda count of three descriptors, or one descriptor."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +24,13 @@ _ROWS_AT_ONCE = 65536
 Ranked = tuple[NDArray[np.int64], NDArray[np.floating[Any]]]
 
 
+def checked_k(k: object) -> int:
+    """A caller's number of neighbours."""
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"k is {k!r}; give a whole number from 1")
+    return int(k)
+
+
 def rank(
     snapshot: Snapshot,
     queries: NDArray[Any],
@@ -37,15 +44,13 @@ def rank(
     """The best k rows for each query row. Only the default method has a search that is not exhaustive."""
     if method not in METHODS:
         raise InputError(f"method is {method!r}; give one of {', '.join(METHODS)}")
-    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k is {k!r}; give a whole number from 1")
-    k = min(int(k), len(snapshot))
+    k = min(checked_k(k), len(snapshot))
     if not k or not len(queries):
         return [[] for _ in queries]
     scans = explain or method != "default"  # every row, for one query at a time
     live = snapshot.slots() if scans else np.zeros(0, np.int64)
     parts = spans(len(queries), 1 if scans else _QUERIES_AT_ONCE)
-    within = workers if len(parts) == 1 else 1
+    threads_per_query = workers if len(parts) == 1 else 1
 
     def run(part: slice) -> list[list[Hit]]:
         """From queries to hits, so that one thread's Python overlaps another's kernel."""
@@ -53,7 +58,7 @@ def rank(
         if method == "default":
             slots, scores = _by_embedding(snapshot, np.ascontiguousarray(some["embedding"]), k, exact)
         else:
-            slots, scores = _by_voters(snapshot, live, some[0], k, method, within)
+            slots, scores = _by_voters(snapshot, live, some[0], k, method, threads_per_query)
         slots = slots.ravel()
         fields: list[Any] = [
             snapshot.keys(slots),
@@ -61,7 +66,7 @@ def rank(
             snapshot.take("id", slots).tolist(),
         ]
         if explain:
-            fields.append(_ranks(snapshot, live, some[0], slots, within))
+            fields.append(_ranks(snapshot, live, some[0], slots, threads_per_query))
         hits = list(map(Hit, *fields))
         return [sorted(hits[each], key=lambda hit: (-hit.score, hit.id)) for each in spans(len(hits), k)]
 

@@ -15,7 +15,7 @@ Slots = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Batch:
-    """Structured rows with a key and a note each. A note is a label, a broken row's reason, or ""."""
+    """Structured rows with a key and a note each. A note is a label, why a file is unreadable, or ""."""
 
     rows: Array
     keys: list[str]

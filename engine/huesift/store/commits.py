@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from huesift.errors import StoreError
+from huesift.filesystem import sync_folder
 from huesift.store import disk, tables
 from huesift.store.batch import Array, Slots, encode
 from huesift.store.folder import delete_unused
@@ -51,7 +52,7 @@ def advance(snapshot: Snapshot, parts: Sequence[Part], remove: Slots) -> tuple[S
 def substitute(snapshot: Snapshot, sources: Sequence[Segment], merged: Shard) -> Snapshot:
     """The snapshot with `merged` in place of `sources`, less the rows removed while it was written.
 
-    The result is only fit to publish: its segments keep their old starts.
+    The result must only be published, not read: its segments keep their old starts.
     """
     kept = {segment.name: segment for segment in snapshot.segments}
     lost = []
@@ -73,8 +74,8 @@ def append(folder: Path, state: State, after: Snapshot, freed: Slots, rows: Arra
     disk.append(folder / state.manifest.log, state.log_end, record.to_bytes(state.manifest.log))
 
 
-def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, fold: bool = True) -> None:
-    """Commit by a new manifest with a new log. The old log's rows become a shard, or move to the new one."""
+def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, log_to_shard: bool = True) -> None:
+    """Commit by a new manifest with a new log. The old log's rows become a shard, or else move to it."""
     shards, removed, start = [], [], 0
     rows, texts = b"", []
     for segment in snapshot.segments:
@@ -83,7 +84,7 @@ def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, fold: bool 
             continue
         if isinstance(part, Shard):
             shards.append(part.entry)
-        elif fold:
+        elif log_to_shard:
             shards.append(write_shard(new_shard_path(folder), [segment], snapshot.dtype, None))
             start += segment.live
             continue
@@ -95,7 +96,7 @@ def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, fold: bool 
     manifest = replace(manifest, log=disk.unique_name("log", ".bin"), shards=tuple(shards))
     first = Record(snapshot.next_id, snapshot.visible, join(removed).astype("<i8").tobytes(), rows, texts)
     disk.write_file(folder / manifest.log, [first.to_bytes(manifest.log)])
-    disk.sync_folder(folder)  # the files must outlive a power cut if the manifest that names them does
+    sync_folder(folder)  # the files must outlive a power cut if the manifest that names them does
     disk.replace_file(folder / MANIFEST, [manifest.to_bytes()])
     delete_unused(folder, manifest)
 
@@ -112,17 +113,17 @@ def adopt(folder: Path, entry: ShardEntry) -> Shard:
 
 
 @contextlib.contextmanager
-def clearing_up(folder: Path) -> Iterator[None]:
+def cleaning_up(folder: Path) -> Iterator[None]:
     """Give back the space that a failed commit took."""
     try:
         yield
     except BaseException:
         with contextlib.suppress(OSError, StoreError):
-            clear_up(folder)
+            clean_up(folder)
         raise
 
 
-def clear_up(folder: Path) -> None:
+def clean_up(folder: Path) -> None:
     """Make the manifest durable, should its writer have died too soon, and delete what it does not name."""
-    disk.sync_folder(folder)
+    sync_folder(folder)
     delete_unused(folder, Manifest.read(folder))

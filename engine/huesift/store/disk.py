@@ -1,13 +1,20 @@
-"""Every change that the store makes to a file. Crash safety rests on these functions alone."""
+"""The store's writes, and the messages for files that cannot be read or written.
+
+Crash safety rests on these functions and on `huesift.filesystem` alone.
+"""
 
 import contextlib
 import errno
 import os
 import secrets
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from huesift.errors import StoreError
+from huesift.filesystem import make_folder as make_folder
+from huesift.filesystem import replacing, sync_file
+from huesift.filesystem import sync_folder as sync_folder
 
 Bytes = bytes | memoryview
 
@@ -28,7 +35,7 @@ def write_file(path: Path, chunks: Iterable[Bytes]) -> None:
     try:
         try:
             _stream(descriptor, chunks)
-            os.fsync(descriptor)
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
     except BaseException:
@@ -38,14 +45,8 @@ def write_file(path: Path, chunks: Iterable[Bytes]) -> None:
 
 def replace_file(path: Path, chunks: Iterable[Bytes]) -> None:
     """Give `path` new content, atomically and durably. Raises OSError."""
-    draft = path.with_name(unique_name("draft", ".tmp"))
-    write_file(draft, chunks)
-    try:
-        rename(draft, path)
-    except BaseException:
-        delete(draft)
-        raise
-    sync_folder(path.parent)
+    with replacing(path) as file:
+        _stream(file.fileno(), chunks)
 
 
 def append(path: Path, end: int, data: Bytes) -> None:
@@ -55,7 +56,7 @@ def append(path: Path, end: int, data: Bytes) -> None:
         if os.fstat(descriptor).st_size > end:
             os.ftruncate(descriptor, end)
         _write(descriptor, data)
-        os.fsync(descriptor)
+        sync_file(descriptor)
     except OSError:
         with contextlib.suppress(OSError):
             os.ftruncate(descriptor, end)
@@ -68,30 +69,41 @@ def rename(source: Path, target: Path) -> None:
     os.replace(source, target)
 
 
-def make_folder(path: Path) -> None:
-    if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(exist_ok=True)
-        sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    """Make the names in a folder durable. Windows, SMB shares and some FUSE mounts have no such call."""
-    if sys.platform != "win32":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-                raise
-        finally:
-            os.close(descriptor)
-
-
 def delete(path: Path) -> None:
     """Delete a file that nothing refers to. One that stays, as mapped files do on Windows, goes later."""
     with contextlib.suppress(OSError):
         os.unlink(path)
+
+
+def damaged(path: Path, fault: str) -> StoreError:
+    """The error for a file of an index whose content is wrong; `fault` completes a sentence about it."""
+    return StoreError(
+        f"{path} {fault}; restore the index from a backup, or delete its folder and index the images again"
+    )
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read a file of an index into a StoreError."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise damaged(path, "is missing") from error
+    except OSError as error:
+        raise StoreError(
+            f"cannot read {path}: {error.strerror}; check its permissions, its disk and the open-file limit"
+        ) from error
+
+
+@contextlib.contextmanager
+def changing(folder: Path) -> Iterator[None]:
+    """Turn a failure to write in an index's folder into a StoreError."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "free some space and try again" if full else "check that it is a folder you may write to"
+        raise StoreError(f"cannot write the index {folder}: {error.strerror}; {remedy}") from error
 
 
 def _stream(descriptor: int, chunks: Iterable[Bytes]) -> None:
@@ -104,7 +116,7 @@ def _stream(descriptor: int, chunks: Iterable[Bytes]) -> None:
             if unflushed >= FLUSH_BYTES:
                 if flush is not None:
                     flush.result()
-                flush, unflushed = flusher.submit(os.fsync, descriptor), 0
+                flush, unflushed = flusher.submit(sync_file, descriptor), 0
         if flush is not None:
             flush.result()  # the system reports a write error to one fsync only
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from huesift.errors import StoreError
-from huesift.store import disk, faults
+from huesift.store import disk
 from huesift.store.manifest import MANIFEST, Manifest
 
 WRITER_LOCK = "writer.lock"
@@ -33,7 +33,7 @@ def has_index(folder: Path) -> bool:
         return True
     kinds = {name: _kind(name) for name in names if name not in (WRITER_LOCK, MERGER_LOCK, "lost+found")}
     if "shard" in kinds.values():
-        raise faults.damaged(folder / MANIFEST, "is missing")
+        raise disk.damaged(folder / MANIFEST, "is missing")
     if foreign := sorted(name for name, kind in kinds.items() if kind is None):
         raise StoreError(
             f"{folder} is not an index and holds other files, such as {foreign[0]!r}; "

@@ -1,7 +1,8 @@
 """Writing an HDF5 file as one stream of bytes.
 
 h5py only lays the file out, in memory. The data never passes through it, so it is written without h5py's
-global lock and without further copies, and a full disk is an ordinary OSError.
+global lock and without further copies, and a full disk is an ordinary OSError. The frame is every byte outside the
+datasets: HDF5's own structure, and padding.
 """
 
 import io

@@ -6,7 +6,7 @@ import time
 import weakref
 from pathlib import Path
 
-# Another process's commit takes about a millisecond, so a longer nap would mostly be idle time.
+# Another process's commit takes about a millisecond, so a longer sleep would mostly be idle time.
 POLL_SECONDS = 0.001
 
 

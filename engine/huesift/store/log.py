@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from huesift.store import faults
+from huesift.store import disk
 
 # Rows in the log are scanned one by one by every query, and read by every process that opens the index.
 LOG_ROWS = 1024
@@ -29,14 +29,14 @@ class Record(NamedTuple):
         body = b"".join((self.removed, self.rows, sizes, *self.texts))
         counts = len(self.texts) // 2, len(self.removed) // 8, self.next_id, self.visible
         fields = _FIELDS.pack(_MAGIC, *counts, len(body), xxhash.xxh3_64_intdigest(body))
-        return fields + _seal(fields, log) + body
+        return fields + _header_checksum(fields, log) + body
 
 
 class Parsed(NamedTuple):
     records: list[Record]
     last: int  # where the last whole record starts
     end: int  # and where it ends
-    garbled: bool  # what follows is not simply a record cut short
+    bad_last_record: bool  # what follows is not simply a record cut short
 
 
 def parse(data: bytes, path: Path, row_bytes: int) -> Parsed:
@@ -49,7 +49,7 @@ def parse(data: bytes, path: Path, row_bytes: int) -> Parsed:
         _, rows, removed, next_id, visible, size, checksum = _FIELDS.unpack_from(data, at)
         body = data[at + HEADER_BYTES : at + HEADER_BYTES + size]
         if len(body) < size:
-            return Parsed(records, last, at, garbled=False)
+            return Parsed(records, last, at, bad_last_record=False)
         if xxhash.xxh3_64_intdigest(body) != checksum:
             break
         rows_at = 8 * removed
@@ -63,14 +63,14 @@ def parse(data: bytes, path: Path, row_bytes: int) -> Parsed:
     later = at
     while (later := data.find(_MAGIC, later + 1)) >= 0:
         if _is_header(data, later, log):
-            raise faults.damaged(path, "has a damaged record before intact ones")
-    return Parsed(records, last, at, garbled=len(data) - at >= HEADER_BYTES)
+            raise disk.damaged(path, "has a damaged record before intact ones")
+    return Parsed(records, last, at, bad_last_record=len(data) - at >= HEADER_BYTES)
 
 
-def _seal(fields: bytes, log: str) -> bytes:
+def _header_checksum(fields: bytes, log: str) -> bytes:
     # With the name in the checksum, one log can never pass for another.
     return _CHECKSUM.pack(xxhash.xxh3_64_intdigest(fields + log.encode()))
 
 
 def _is_header(data: bytes, at: int, log: str) -> bool:
-    return data[at + _FIELDS.size : at + HEADER_BYTES] == _seal(data[at : at + _FIELDS.size], log)
+    return data[at + _FIELDS.size : at + HEADER_BYTES] == _header_checksum(data[at : at + _FIELDS.size], log)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from huesift.errors import StoreError
-from huesift.store import faults
+from huesift.store import disk
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -47,25 +47,25 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        fields = read_sealed(folder / MANIFEST)
+        fields = read_checksummed_json(folder / MANIFEST)
         return cls(**{**fields, "shards": tuple(map(ShardEntry.from_json, fields["shards"]))})
 
     def to_bytes(self) -> bytes:
-        return seal({**vars(self), "shards": [vars(shard) for shard in self.shards]})
+        return checksummed_json({**vars(self), "shards": [vars(shard) for shard in self.shards]})
 
 
-def seal(fields: dict[str, Any]) -> bytes:
+def checksummed_json(fields: dict[str, Any]) -> bytes:
     """JSON with the format's version and a checksum."""
     return _compact({"format_version": FORMAT_VERSION, "checksum": _checksum(fields), **fields}) + b"\n"
 
 
-def read_sealed(path: Path) -> dict[str, Any]:
-    with faults.reading(path):
+def read_checksummed_json(path: Path) -> dict[str, Any]:
+    with disk.reading(path):
         text = path.read_bytes()
     try:
         fields = json.loads(text)
     except ValueError as error:
-        raise faults.damaged(path, "is not valid JSON") from error
+        raise disk.damaged(path, "is not valid JSON") from error
     if not isinstance(fields, dict) or "format_version" not in fields:
         raise StoreError(f"{path} is damaged or is not huesift's; name a folder that holds an index")
     version = fields.pop("format_version")
@@ -74,7 +74,7 @@ def read_sealed(path: Path) -> dict[str, Any]:
             f"{path} has format version {version!r} and this huesift reads {FORMAT_VERSION}; upgrade huesift"
         )
     if fields.pop("checksum", None) != _checksum(fields):
-        raise faults.damaged(path, "fails its checksum")
+        raise disk.damaged(path, "fails its checksum")
     return fields
 
 

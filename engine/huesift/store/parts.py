@@ -1,4 +1,4 @@
-"""Immutable runs of rows, in a shard's map or in memory, seen as the same named arrays."""
+"""A part is an immutable run of rows, read as named arrays: a mapped shard, or rows in memory."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 
 from huesift.errors import StoreError
-from huesift.store import faults, tables
+from huesift.store import disk, tables
 from huesift.store.batch import Array, Batch, Slots, encode, lengths, offsets
 from huesift.store.manifest import ShardEntry
 
@@ -33,7 +33,7 @@ class Part(ABC):
         self.count = count
         self.broken = broken
         self.first_id = first_id
-        self.memo: dict[Any, Any] = {}
+        self.cache: dict[Any, Any] = {}
         self._arrays: dict[str, Array] = {}
 
     def array(self, name: str) -> Array:
@@ -104,19 +104,19 @@ class Shard(Part):
         self.entry = entry
         self.path = folder / entry.name
         self._verified: set[str] = set()
-        with faults.reading(self.path), open(self.path, "rb", buffering=0) as file:
+        with disk.reading(self.path), open(self.path, "rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             if size != entry.size:
-                raise faults.damaged(self.path, f"has {size} bytes where {entry.size} were written")
+                raise disk.damaged(self.path, f"has {size} bytes where {entry.size} were written")
             if file.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
-                raise faults.damaged(self.path, "does not start as an HDF5 file")
+                raise disk.damaged(self.path, "does not start as an HDF5 file")
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def extra(self, name: str) -> Array | None:
         return self.array(EXTRA + name) if EXTRA + name in self.entry.datasets else None
 
     def take(self, name: str, rows: Slots) -> Array:
-        if name == "id":  # spares a few hits the widening of every id
+        if name == "id":  # widen only the ids asked for, not the whole column
             ids: Array = self._dataset("id").take(rows).astype(np.int64) + self.first_id
             return ids
         return super().take(name, rows)
@@ -135,7 +135,7 @@ class Shard(Part):
             for start in range(0, len(data), VERIFIED_BYTES):  # in pieces, so that Ctrl-C gets through
                 checksum.update(data[start : start + VERIFIED_BYTES])
             if checksum.hexdigest() != self.entry.datasets[name].checksum:
-                raise faults.damaged(self.path, f"fails the checksum of its dataset {name!r}")
+                raise disk.damaged(self.path, f"fails the checksum of its dataset {name!r}")
             self._verified.add(name)
 
     def unload(self) -> None:
@@ -155,7 +155,7 @@ class Shard(Part):
             self.unload()
         frame = b"".join(self._map[end:start] for (_, end), (start, _) in itertools.pairwise(sorted(spans)))
         if xxhash.xxh3_64_hexdigest(frame) != self.entry.frame_checksum:
-            yield str(faults.damaged(self.path, "fails the checksum of its HDF5 structure"))
+            yield str(disk.damaged(self.path, "fails the checksum of its HDF5 structure"))
 
     def _load(self, name: str) -> Array:
         if name == "id":

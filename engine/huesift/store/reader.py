@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from huesift.errors import StoreError
-from huesift.store import faults, log
+from huesift.filesystem import file_version
+from huesift.store import disk, log
 from huesift.store.locks import ThreadLock
 from huesift.store.manifest import MANIFEST, Manifest
 from huesift.store.parts import MemoryPart, Shard
 from huesift.store.segment import Segment
 from huesift.store.snapshot import Snapshot
 
-Stamp = tuple[int, int, int] | None
+FileVersion = tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,23 @@ class State:
     """A snapshot, and how far into which files it was read."""
 
     manifest: Manifest
-    manifest_stamp: Stamp
+    manifest_version: FileVersion
     snapshot: Snapshot
     log_path: str
-    log_stamp: Stamp = None  # None while the log has a torn end, which a writer may replace at any time
+    log_version: FileVersion = (
+        None  # None while the log has a torn end, which a writer may replace at any time
+    )
     log_records: int = 0
     log_end: int = 0
     last_at: int = 0
     last_header: bytes = b""
-    garbled: bool = False
-    tail: MemoryPart | None = None
+    bad_last_record: bool = False
+    tail: MemoryPart | None = None  # the log's rows
 
 
 class Reader:
+    """Gives the latest snapshot, reading only what has changed since the one before."""
+
     def __init__(self, folder: Path, uuid: str, dtype: np.dtype[Any]) -> None:
         self._folder = folder
         self._manifest_path = str(folder / MANIFEST)
@@ -49,9 +54,9 @@ class Reader:
         state = self._state
         if (
             state is not None
-            and state.log_stamp is not None
-            and state.log_stamp == _stamp(state.log_path)
-            and state.manifest_stamp == _stamp(self._manifest_path)
+            and state.log_version is not None
+            and state.log_version == _version_of(state.log_path)
+            and state.manifest_version == _version_of(self._manifest_path)
         ):
             return state.snapshot
         return self.refresh().snapshot
@@ -63,7 +68,7 @@ class Reader:
                 raise StoreError(f"the index {self._folder} is closed; open it again")
             state = self._state
             try:
-                if state is not None and state.manifest_stamp == _stamp(self._manifest_path):
+                if state is not None and state.manifest_version == _version_of(self._manifest_path):
                     state = self._follow_log(state)
                 else:
                     state = None
@@ -81,12 +86,12 @@ class Reader:
     def _load(self) -> State:
         failed_on = None
         while True:
-            stamp = _stamp(self._manifest_path)
+            file_state = _version_of(self._manifest_path)
             manifest = Manifest.read(self._folder)
             if manifest.uuid != self._uuid:
                 raise StoreError(f"{self._folder} now holds another index; open it again")
             try:
-                return self._follow_log(self._open_shards(manifest, stamp))
+                return self._follow_log(self._open_shards(manifest, file_state))
             except StoreError:
                 # A writer deletes the files of the manifest it replaces, and overwrites a torn record.
                 # Only a fault that shows twice under one manifest is real.
@@ -94,28 +99,32 @@ class Reader:
                     raise
                 failed_on = manifest.log
 
-    def _open_shards(self, manifest: Manifest, stamp: Stamp) -> State:
+    def _open_shards(self, manifest: Manifest, file_state: FileVersion) -> State:
         known = {s.name: s.part for s in self._state.snapshot.segments} if self._state else {}
         segments, start = [], 0
         for entry in manifest.shards:
             segments.append(Segment(known.get(entry.name) or Shard(self._folder, entry), start))
             start += entry.rows
         snapshot = Snapshot(tuple(segments), self._dtype, "", 0, 0)
-        return State(manifest, stamp, snapshot, str(self._folder / manifest.log))
+        return State(manifest, file_state, snapshot, str(self._folder / manifest.log))
 
     def _follow_log(self, state: State) -> State:
         path = self._folder / state.manifest.log
-        with faults.reading(path), open(path, "rb", buffering=0) as file:
-            stamp = _stamp(file.fileno())
+        with disk.reading(path), open(path, "rb", buffering=0) as file:
+            file_state = _version_of(file.fileno())
             file.seek(state.last_at)
             if file.read(len(state.last_header)) != state.last_header:
-                raise faults.damaged(path, "lost a record")  # as when a writer takes back a failed commit
+                raise disk.damaged(path, "lost a record")  # as when a writer takes back a failed commit
             file.seek(state.log_end)
             data = file.readall()
         parsed = log.parse(data, path, self._dtype.itemsize)
         if not parsed.records and not state.log_records:
-            raise faults.damaged(path, "lacks its first record")
-        state = replace(state, log_stamp=stamp if parsed.end == len(data) else None, garbled=parsed.garbled)
+            raise disk.damaged(path, "lacks its first record")
+        state = replace(
+            state,
+            log_version=file_state if parsed.end == len(data) else None,
+            bad_last_record=parsed.bad_last_record,
+        )
         if not parsed.records:
             return state
         header = data[parsed.last : parsed.last + log.HEADER_BYTES]
@@ -164,9 +173,8 @@ def _segments(state: State, tail: MemoryPart | None, records: list[log.Record]) 
     return tuple(segment.without(removed) for segment in segments) if len(removed) else tuple(segments)
 
 
-def _stamp(file: str | int) -> Stamp:
+def _version_of(file: str | int) -> FileVersion:
     try:
-        status = os.stat(file)
+        return file_version(os.stat(file))
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,4 +1,4 @@
-"""A part as one snapshot sees it: at a place among the others, with some rows removed."""
+"""A shard or the log as one snapshot sees it: at an offset among the others, with some rows removed."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ class Segment:
         self.removed = removed  # sorted rows
         self.count = part.count
         self.name = part.name
-        self.memo: dict[Any, Any] = part.memo  # readers' scratch; it outlasts removals
+        self.cache: dict[Any, Any] = part.cache  # for what queries derive from the rows; kept across removals
         self._hidden: NDArray[np.uint8] | None = None
 
     def column(self, name: str) -> Array:

@@ -12,7 +12,7 @@ from huesift.store.segment import Segment
 
 
 class Selection:
-    """Slots sorted out by segment once, to be read in any number of columns."""
+    """Slots grouped by segment once, to be read in any number of columns."""
 
     def __init__(self, segments: Sequence[Segment], slots: Slots, dtype: np.dtype[Any]) -> None:
         self._dtype = dtype

@@ -41,7 +41,7 @@ def write_shard(
 
     def column(name: str) -> Iterator[Array]:
         for shard in shards:
-            shard.verify(name)  # or the new checksum would vouch for old damage
+            shard.verify(name)  # or old damage would be copied under a new, valid checksum
         yield from (chunk.take(name) for chunk in chunks)
         for shard in shards:
             shard.unload()

@@ -17,7 +17,10 @@ _DIGEST = "S16"  # makes a digest one sortable value
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Rows are addressed by slot, `segment.start + row`, which holds for this snapshot only."""
+    """Rows are addressed by slot, `segment.start + row`, which holds for this snapshot only.
+
+    A live row is one that has not been removed. A broken row records a file that could not be read.
+    """
 
     segments: tuple[Segment, ...]
     dtype: np.dtype[Any]
@@ -109,12 +112,12 @@ class Snapshot:
     def _candidates(self, table: str, hashes: Array) -> Slots:
         """The live slots with one of the hashes."""
         found = []
-        wanted = tables.needles(hashes)
+        wanted = tables.search_keys(hashes)
         for segment in self.segments if len(wanted) else ():
             # A part hashes its ids as it stores them, relative to its first.
             base = segment.part.first_id if table == "id_table" else 0
-            needles = wanted - tables.shifted(np.array([base])) if base else wanted
-            rows = tables.matches(segment.part.array(table), needles)
+            search_keys = wanted - tables.shifted(np.array([base])) if base else wanted
+            rows = tables.matches(segment.part.array(table), search_keys)
             if len(rows):
                 found.append(segment.live_slots(rows))
         return join(found)

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from huesift.errors import InputError, StoreError
-from huesift.store import commits, disk, faults, folder
+from huesift.filesystem import make_folder
+from huesift.store import commits, disk, folder
 from huesift.store.batch import Batch, Slots
 from huesift.store.locks import FolderLock
 from huesift.store.log import LOG_ROWS
-from huesift.store.manifest import MANIFEST, Manifest, ShardEntry, read_sealed, seal
+from huesift.store.manifest import MANIFEST, Manifest, ShardEntry, checksummed_json, read_checksummed_json
 from huesift.store.merge_plan import QUICK_ROWS, SHARD_ROWS, plan_merges
 from huesift.store.parts import MemoryPart, Part, Shard
 from huesift.store.reader import Reader, State
@@ -28,7 +29,7 @@ from huesift.store.snapshot import Snapshot
 # Up to this many rows go to the log. Describing more takes longer than writing them a shard.
 SMALL_ROWS = 64
 # Each shard holds a file descriptor, and 256 is a common limit.
-CROWDED_SHARDS = 128
+MAX_SHARDS = 128
 
 _logger = logging.getLogger(__name__)
 
@@ -49,8 +50,8 @@ class Store:
         self._writer = FolderLock(path / folder.WRITER_LOCK)
         self._merger = FolderLock(path / folder.MERGER_LOCK)
         self._durable_log = ""  # the log of a manifest that is known to be on disk
-        self._merge_limit = 0  # of a merge that is due once the writer's lock is free
-        self._tidy_limit = 0  # set by commits; a first `tidy` without any finishes an interrupted one
+        self._merge_limit = 0  # rows in the merge that is due once the writer's lock is free; 0 for none
+        self._tidy_limit = 0  # rows that `tidy` may rewrite; 0 until a commit, to finish an interrupted merge
 
     @classmethod
     def open(
@@ -106,9 +107,9 @@ class Store:
             batch = Batch(np.empty(0, self.dtype), [], [])
         part, gone = self._part(batch), np.asarray(remove, np.int64).ravel()
         small = not shards and len(batch) <= SMALL_ROWS and len(gone) <= LOG_ROWS
-        with self.writing(), faults.changing(self.path), commits.clearing_up(self.path):
+        with self.writing(), disk.changing(self.path), commits.cleaning_up(self.path):
             state = self._reader.refresh()
-            # The first rows always make a shard, by which an index that lost its manifest is known.
+            # The first rows always make a shard, so that an index which lost its manifest is not taken for empty.
             if small and state.manifest.shards:
                 after = self._append(state, batch, part, gone)
             else:
@@ -121,9 +122,9 @@ class Store:
         if not len(batch):
             raise InputError("the batch to stage is empty; give at least one row")
         path = self.path / disk.unique_name("staged", ".h5")
-        with faults.changing(self.path):
+        with disk.changing(self.path):
             entry = write_shard(path, [Segment(self._part(batch))], self.dtype, self._arrange)
-            disk.write_file(path.with_suffix(".json"), [seal(vars(entry))])
+            disk.write_file(path.with_suffix(".json"), [checksummed_json(vars(entry))])
         return path.name
 
     def tidy(self) -> None:
@@ -133,9 +134,9 @@ class Store:
 
     def compact(self) -> None:
         """Merge everything into as few shards as possible, and free the space of removed rows."""
-        with _holding(self._merger, self._timeout), faults.changing(self.path):
-            with _holding(self._writer, self._timeout), commits.clearing_up(self.path):
-                commits.clear_up(self.path)
+        with _holding(self._merger, self._timeout), disk.changing(self.path):
+            with _holding(self._writer, self._timeout), commits.cleaning_up(self.path):
+                commits.clean_up(self.path)
                 state = self._reader.refresh()
                 if state.tail or state.log_records > 1:
                     commits.publish(self.path, state.manifest, state.snapshot)
@@ -149,7 +150,7 @@ class Store:
             return [str(error)]
         parts = [segment.part for segment in state.snapshot.segments]
         problems = [problem for part in parts if isinstance(part, Shard) for problem in part.problems()]
-        if state.garbled:
+        if state.bad_last_record:
             problems.append(
                 f"{state.log_path} ends in a record that fails its checksum and is ignored; "
                 "repeat the last change to the index"
@@ -172,7 +173,7 @@ class Store:
         after, freed = commits.advance(state.snapshot, [part] if part.count else [], gone)
         if part.count or len(freed):
             if self._durable_log != state.manifest.log:
-                commits.clear_up(self.path)
+                commits.clean_up(self.path)
                 self._durable_log = state.manifest.log
             commits.append(self.path, state, after, freed, batch.rows, part)
         return after
@@ -192,7 +193,7 @@ class Store:
             commits.publish(self.path, state.manifest, after)
         for name in staged:
             disk.delete((self.path / name).with_suffix(".json"))
-        if len(after.segments) >= CROWDED_SHARDS:
+        if len(after.segments) >= MAX_SHARDS:
             self._merge_limit = SHARD_ROWS
         return after
 
@@ -203,7 +204,7 @@ class Store:
                 f"the staged shard {path} is missing; "
                 "every worker must see the index's folder, and a shard is committed once"
             )
-        return ShardEntry.from_json(read_sealed(path.with_suffix(".json")))
+        return ShardEntry.from_json(read_checksummed_json(path.with_suffix(".json")))
 
     def _merge_if_possible(self, limit: int) -> None:
         """The rows are safe already, so a merge that cannot be done now is left for later."""
@@ -230,10 +231,10 @@ class Store:
             path = self.path / disk.unique_name("merging", ".h5")
             try:
                 entry = write_shard(path, group, self.dtype, self._arrange)
-                with _holding(self._writer, self._timeout), commits.clearing_up(self.path):
+                with _holding(self._writer, self._timeout), commits.cleaning_up(self.path):
                     state = self._reader.refresh()
                     after = commits.substitute(state.snapshot, group, commits.adopt(self.path, entry))
-                    commits.publish(self.path, state.manifest, after, fold=False)
+                    commits.publish(self.path, state.manifest, after, log_to_shard=False)
             finally:
                 disk.delete(path)
             self._reader.refresh()
@@ -241,7 +242,7 @@ class Store:
 
 @contextmanager
 def _holding(lock: FolderLock, timeout: float) -> Iterator[None]:
-    with faults.changing(lock.path.parent):
+    with disk.changing(lock.path.parent):
         held = lock.acquire(timeout)
     if not held:
         raise StoreError(
@@ -254,8 +255,8 @@ def _holding(lock: FolderLock, timeout: float) -> Iterator[None]:
 
 
 def _create(root: Path, settings: dict[str, Any], dtype: np.dtype[Any], timeout: float) -> None:
-    with faults.changing(root):
-        disk.make_folder(root)
+    with disk.changing(root):
+        make_folder(root)
         with _holding(FolderLock(root / folder.WRITER_LOCK), timeout):
             if not folder.has_index(root):
                 manifest = Manifest(str(uuid.uuid4()), settings, _columns(dtype), "", ())

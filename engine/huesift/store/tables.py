@@ -33,7 +33,7 @@ def hashes_by_row(table: Table) -> NDArray[np.uint32]:
     return hashes
 
 
-def needles(hashes: Array) -> Table:
+def search_keys(hashes: Array) -> Table:
     """Hashes ready for `matches`: without repeats, and sorted so that the search stays in cache."""
     return distinct(shifted(hashes))
 

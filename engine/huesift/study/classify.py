@@ -15,6 +15,7 @@ from huesift.results import Hit
 from huesift.search.ranking import rank
 from huesift.sources.entries import CALLER, MEMBER
 from huesift.store import Snapshot
+from huesift.study.labels import check_spellings
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -68,6 +69,7 @@ def classify(
 ) -> list[Classification]:
     """Label each query row. A row's label is its note, or else the name of the folder that its file is in."""
     ballots = [_ballots(snapshot, queries, k, voter, workers) for voter in voters_of(method)]
+    check_spellings(label for voter in ballots for ballot in voter for label in ballot)
     rankings = (vote(each, method) for each in zip(*ballots, strict=True))
     return [Classification(*ranking[0], tuple(ranking)) for ranking in rankings]
 

@@ -1,4 +1,4 @@
-"""The second paper's experiment: shuffle, split, rank the training images, and vote."""
+"""Scoring the rankings on labelled images: shuffle, split, rank the training images, and vote."""
 
 import functools
 import os
@@ -17,14 +17,15 @@ from huesift.describe.voters import METHODS, PAPER_VOTERS, VOTERS, borda, sort_k
 from huesift.errors import InputError
 from huesift.ingest.pictures import fold_pictures
 from huesift.progress import Progress, silent
+from huesift.search.ranking import checked_k
 from huesift.sources.entries import MEMBER, PathKeys, Skipped, archive_of, is_archive, is_url
 from huesift.study.classify import NEIGHBOURS, vote, voters_of
-from huesift.study.labels import read_labels
+from huesift.study.labels import check_spellings, read_labels
 from huesift.study.scores import Evaluation, score_method
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
 
-#: The paper's split.
+#: The split of the Borda paper (see docs/papers.md).
 TRAIN_SHARE = 0.7
 #: Each method's confusion matrix grows with the square of this.
 MAX_CLASSES = 4096
@@ -110,8 +111,7 @@ def evaluate(
     """
     if not methods or not set(methods) <= set(METHODS):
         raise InputError(f"methods is {methods!r}; give a list of some of {', '.join(METHODS)}")
-    if not isinstance(k, int) or k < 1:
-        raise InputError(f"k is {k!r}; give a whole number from 1")
+    k = checked_k(k)
     pool = workers if isinstance(workers, Workers) else Workers(workers)
     labelled = read_labelled(
         source,
@@ -144,6 +144,7 @@ def run_experiment(
 ) -> Evaluation:
     """`evaluate`, for images that are described already."""
     names = sorted(set(labelled.labels))
+    check_spellings(names)
     if len(names) < 2 or len(labelled.labels) < 4:
         cause = (
             f" (skipped {labelled.skipped[0].key}: {labelled.skipped[0].reason})" if labelled.skipped else ""
@@ -160,15 +161,15 @@ def run_experiment(
     train = len(rows) if leave_one_out else round(TRAIN_SHARE * len(rows))
     queries = range(0 if leave_one_out else train, len(rows))
     k = min(k, train - leave_one_out)
-    judge = _Judge(rows, truth, train, list(dict.fromkeys(methods)), k)
+    scorer = _Scorer(rows, truth, train, list(dict.fromkeys(methods)), k)
     outcomes = []
-    for done, outcome in enumerate(thread_map(judge, queries, workers), 1):
+    for done, outcome in enumerate(thread_map(scorer, queries, workers), 1):
         outcomes.append(outcome)
         progress("ranking", done, len(queries))
     table = np.array(outcomes).swapaxes(0, 1)
     scores = {
         method: score_method(truth[queries.start :], columns, len(names))
-        for method, columns in zip(judge.methods, table, strict=True)
+        for method, columns in zip(scorer.methods, table, strict=True)
     }
     return Evaluation(
         labels=tuple(names),
@@ -180,7 +181,7 @@ def run_experiment(
     )
 
 
-class _Judge:
+class _Scorer:
     """Ranks the training rows for one query by every method, with the distances that `search` uses."""
 
     def __init__(

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from huesift.decode import has_image_extension
@@ -37,6 +38,17 @@ def read_labels(path: str | os.PathLike[str]) -> dict[str, str]:
         return _labels(_rows(text, delimiter, strict=True), os.path.dirname(os.path.abspath(path)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def check_spellings(labels: Iterable[str]) -> None:
+    """Refuse labels such as Cat and cat, which may be one class mistyped or two classes of letters."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (first := spellings.setdefault(label.lower(), label)) != label:
+            raise InputError(
+                f"the labels {first!r} and {label!r} differ only in letter case; "
+                "spell them alike if they are one class, or else rename one"
+            )
 
 
 def _read_text(path: Path) -> str:
@@ -132,6 +144,7 @@ def _labels(rows: list[Row], folder: str) -> dict[str, str]:
             raise InputError(f"line {line}: {name} is both {labels[key]!r} and {label!r}; keep one label")
     if not labels:
         raise InputError("no row holds both a path and a label; add some under the header")
+    check_spellings(labels.values())
     if partial:
         log.warning(
             "rows with no path or no label were passed over: %d, first on line %d", len(partial), partial[0]

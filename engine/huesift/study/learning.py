@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,14 +12,15 @@ import xxhash
 from numpy.typing import NDArray
 
 from huesift.decode import Picture, decode
-from huesift.describe.classes import DEFAULT_CLASSES, MAX_HUES, MAX_TONES, Classes
+from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.rows import Describer, class_limits
 from huesift.errors import InputError
 from huesift.ingest.pictures import fold_pictures
 from huesift.progress import Progress, silent
 from huesift.sources.entries import Skipped
-from huesift.study.equalise import circle_starts, class_shares, line_starts
+from huesift.study.equalise import circle_starts, class_shares, entropy, line_starts
+from huesift.study.plotting import check_plot, plot_hues
 from huesift.study.thresholds import SAMPLE, Thresholds, calibrate, check_share
 from huesift.workers.pool import Workers
 
@@ -40,6 +42,21 @@ class Learned:
         """The share of these pixels in each of a channel's learned classes, or in those of `classes`."""
         starts = getattr(classes or self.classes, f"{channel}_starts")
         return class_shares(self.histograms[CHANNELS.index(channel)], starts)
+
+    def entropy(self, channel: str, classes: Classes | None = None) -> float:
+        """The entropy of those `shares`, in bits."""
+        return entropy(self.shares(channel, classes))
+
+    def to_json(self) -> dict[str, Any]:
+        """The classes' fields, each channel's shares and entropy, and any thresholds."""
+        fields = self.classes.to_json() | {"images": self.images}
+        for channel in CHANNELS:
+            fields[f"{channel}_shares"] = self.shares(channel).round(6).tolist()
+            fields[f"{channel}_entropy"] = self.entropy(channel)
+        if self.thresholds is not None:
+            thresholds = dataclasses.asdict(self.thresholds)
+            fields |= {"kept_share": thresholds.pop("kept"), "thresholds": thresholds}
+        return fields
 
 
 @dataclass(slots=True)
@@ -78,6 +95,7 @@ def learn(
     saturations: int = 3,
     lightnesses: int = 3,
     keep_share: float | None = None,
+    plot: str | os.PathLike[str] | None = None,
     exclude: str | Iterable[str] = (),
     min_size: int = 0,
     workers: int | Workers | None = None,
@@ -86,17 +104,20 @@ def learn(
     """Equally populated classes for the pictures of any sources that `Index.add` takes.
 
     With `keep_share`, also the thresholds at which `Index.prefilter` keeps that share of such pictures.
+    `plot` names a PNG, SVG or PDF file in which to draw the hue histogram.
     """
     counts = (
-        ("hues", hues, MAX_HUES),
-        ("saturations", saturations, MAX_TONES),
-        ("lightnesses", lightnesses, MAX_TONES),
+        ("hues", hues, Classes.MAX_HUES),
+        ("saturations", saturations, Classes.MAX_SHADES),
+        ("lightnesses", lightnesses, Classes.MAX_SHADES),
     )
     for name, count, most in counts:
         if not isinstance(count, int) or not 1 <= count <= most:
             raise InputError(f"{name} is {count!r}; give a whole number from 1 to {most}")
     if keep_share is not None:
         check_share(keep_share)
+    if plot is not None:
+        check_plot(plot)
 
     total, count_chunk = _Tally(), functools.partial(_count, keep_share is not None)
     skipped: list[Skipped] = []
@@ -127,6 +148,8 @@ def learn(
         lightness_starts=line_starts(total.histograms[2], lightnesses),
     )
     thresholds = None if keep_share is None else _calibrate(total, classes, keep_share)
+    if plot is not None:
+        plot_hues(total.histograms[0], classes.hue_starts, total.images, plot)
     return Learned(
         classes=classes,
         images=total.images,

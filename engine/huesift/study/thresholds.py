@@ -1,4 +1,4 @@
-"""The first paper's three distance thresholds, set so that its rule keeps a wanted share of a collection."""
+"""The prefilter's three distance thresholds, set so that its rule keeps a wanted share of a collection."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from huesift.errors import InputError
 
 #: `hue_max` and `qualifier_min` as multiples of `hue_min`: larger ones recall hardly more edited copies.
 HUE_MAX_RATIO, QUALIFIER_RATIO = 3.0, 4.0
-#: Images compared with each other. Their two million pairs settle a share of 0.05% to about a tenth.
+#: Images compared with each other. Their two million pairs estimate a share of 0.05% to about a tenth.
 SAMPLE = 2048
 #: Distances below this are rounding: the two hue vectors are the same, as those of all gray images are.
 _SAME = 1e-9
@@ -45,7 +45,7 @@ def check_share(share: float) -> None:
 def calibrate(hues: ArrayLike, qualifiers: ArrayLike, share: float) -> Thresholds:
     """Thresholds that keep `share` of the pairs of these images, such as `Index.vectors` returns.
 
-    No threshold parts gray images. Where they alone pass half of `share`, other pairs still get half.
+    No threshold separates gray images. Where their pairs exceed half of `share`, other pairs still get half.
     """
     check_share(share)
     hues, qualifiers = np.asarray(hues), np.asarray(qualifiers)

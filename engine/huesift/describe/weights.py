@@ -1,0 +1,39 @@
+"""The learned weights that ship with huesift. Stored columns depend on them, so new ones need a new index format."""
+
+import functools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: From an image's features to its embedding. Written by `python -m bench.fit_ranking`.
+NETWORK_FILE = Path(__file__).with_name("network.npz")
+#: From its histograms to its palette vector. Written by `python -m bench.fit_palette`.
+PALETTE_FILE = Path(__file__).with_name("palette.npy")
+
+
+class Network(NamedTuple):
+    """Each layer's int8 weights (units, inputs), and its float32 terms: a scale and a bias per unit."""
+
+    first: NDArray[np.int8]
+    first_terms: NDArray[np.float32]
+    second: NDArray[np.int8]
+    second_terms: NDArray[np.float32]
+    look: NDArray[np.int8]
+    look_terms: NDArray[np.float32]
+
+
+@functools.cache
+def shipped_network() -> Network:
+    """The embedding's layers."""
+    with np.load(NETWORK_FILE) as file:
+        arrays: dict[str, Any] = dict(file)
+    return Network(**arrays)
+
+
+@functools.cache
+def palette_weights() -> NDArray[np.int16]:
+    """The palette's projection, laid out for the kernel."""
+    weights: NDArray[np.int16] = np.load(PALETTE_FILE)
+    return weights
