@@ -5,6 +5,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from huesift.copies.keeper import check_keep as check_keep
     from huesift.copies.lookup import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
     from huesift.demo import draw_demo as draw_demo
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from huesift.errors import InputError as InputError
     from huesift.errors import StoreError as StoreError
     from huesift.errors import UnverifiedError as UnverifiedError
+    from huesift.filesystem import private_folder as private_folder
     from huesift.index import Index as Index
     from huesift.ingest.adding import Summary as Summary
+    from huesift.ingest.vanished import EMPTY_FOLDER as EMPTY_FOLDER
+    from huesift.opening import is_index as is_index
     from huesift.progress import Progress as Progress
     from huesift.results import LEVELS as LEVELS
     from huesift.results import Admission as Admission
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
 
 #: Names are imported on first use, so that `import huesift` costs nothing.
 _EXPORTS = {
+    "copies.keeper": ["check_keep"],
     "copies.lookup": ["compare"],
     "copies.verdict": ["Verdict"],
     "demo": ["draw_demo"],
@@ -50,8 +55,11 @@ _EXPORTS = {
     "describe.descriptor": ["Descriptor"],
     "describe.voters": ["METHODS"],
     "errors": ["HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
+    "filesystem": ["private_folder"],
     "index": ["Index"],
     "ingest.adding": ["Summary"],
+    "ingest.vanished": ["EMPTY_FOLDER"],
+    "opening": ["is_index"],
     "progress": ["Progress"],
     "results": ["Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],

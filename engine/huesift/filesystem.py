@@ -84,6 +84,18 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("huesift", appauthor=False)
 
 
+def private_folder(name: str) -> Path | None:
+    """A folder in the user's cache that nobody else may read. None if there can be none, as without a home."""
+    folder = cache_folder() / name
+    try:
+        for each in (folder.parent, folder):
+            make_folder(each, 0o700)
+        folder.parent.chmod(0o700)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.R_OK | os.W_OK | os.X_OK) else None
+
+
 def data_folder() -> Path:
     """The user's folder for what must outlive the cache. It may not exist yet."""
     import platformdirs

@@ -63,6 +63,7 @@ class Index:
         self.classes: Classes = classes_of(store)
         self._describer = describer_for(self.classes)
         self._workers, self._owns_workers, self._loader = workers, owns_workers, loader
+        self._sources: dict[str, None] = {}  # the folders and archives that `add` was given, in order
 
     @classmethod
     def open(
@@ -136,8 +137,10 @@ class Index:
 
         Only new and changed files are read. Files that have gone from a folder named here are dropped.
         """
+        from huesift.copies.keeper import named_places
         from huesift.ingest.adding import add
 
+        self._sources.update(dict.fromkeys(named_places(items)))
         return add(
             self.store,
             items,
@@ -314,6 +317,7 @@ class Index:
         `keep` is "best", "oldest", "largest" or a preferred folder. `against` is an index, a pair
         (index, ids) or sources: groups then pair these images with its images, which are always kept.
         """
+        from huesift.copies.keeper import Keeping
         from huesift.copies.sweep import sweep
 
         with contextlib.ExitStack() as stack:
@@ -342,7 +346,10 @@ class Index:
                 self._rows_to_sweep(ids),
                 *([] if against is None else [against[0]._rows_to_sweep(against[1])]),
             ]
-            return sweep(indexes, level=level, keep=keep, workers=self._workers, progress=progress or silent)
+            keeping = Keeping(keep, [*self._sources, *(against[0]._sources if against else ())])
+            return sweep(
+                indexes, level=level, keep=keeping, workers=self._workers, progress=progress or silent
+            )
 
     def _rows(self, images: Iterable[Image]) -> NDArray[Any]:
         if isinstance(images, str | bytes | os.PathLike | io.IOBase) or not isinstance(images, Iterable):

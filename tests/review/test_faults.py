@@ -13,7 +13,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from huesift.copies.dismissals import dismissals_path
+from huesift.copies.proof import Surplus
 from huesift.review import apply_plan, plan_moves, undo_moves
+from huesift.review.contents import Contents, Likeness
 from huesift.review.journal import JOURNAL
 from tests.listed import contents, copy, group, put, record, save
 
@@ -72,6 +74,8 @@ def with_fault(job, nth, fault):
 def collection(folder):
     keep = put(folder / "a.jpg", b"first" * 100)
     copies = put(folder / "b.jpg", b"first" * 100), put(folder / "old" / "c.jpg", b"first" * 100)
+    for path in (keep, copies[1]):
+        put(path.with_suffix(".MOV"), b"video")
     for path in copies:
         os.chmod(path, 0o640)
         os.utime(path, ns=(10**18, 10**18))
@@ -109,7 +113,7 @@ def test_fault_at_every_step(tmp_path, shelf, fault, broken, then):
         assert (aside / JOURNAL).exists() or not contents(aside)
         if then == "apply":
             assert {step.action for step in jobs["apply"]()} == {"moved"}
-            assert [path.name for path in contents(photos) if path.suffix == ".jpg"] == ["a.jpg"]
+            assert {path.name for path in contents(photos) if path.suffix != ".partial"} == {"a.jpg", "a.MOV"}
         assert all(step.action == "restored" for step in jobs["undo"]())
         assert state(photos) == before and not contents(aside)
         if not struck:
@@ -123,7 +127,7 @@ def test_journal_cut_short(tmp_path):
     before = state(photos)
     put(aside / JOURNAL, b'{"path": "/somewh')
     apply_plan(plan_moves(groups, aside))
-    assert len(undo_moves(aside)) == 2 and state(photos) == before
+    assert len(undo_moves(aside)) == 3 and state(photos) == before
 
 
 @pytest.mark.parametrize("shelf", ["two file systems"], indirect=True)
@@ -182,11 +186,11 @@ def change(photos, how, name, other):
     changes=CHANGES,
 )
 def test_no_groups_file_loses_a_picture(monkeypatch, pictures, lines, changes):
-    from huesift.review import planning
-    from huesift.review.recheck import Finding
-
     # The contents here are words, so two different ones are different pictures.
-    monkeypatch.setattr(planning, "recheck", lambda pair: Finding("different"))
+    monkeypatch.setattr(Contents, "proofs", lambda self, pairs: [(Surplus(("a word",)),) * 2] * len(pairs))
+    monkeypatch.setattr(
+        Contents, "likenesses", lambda self, pairs: [Likeness("different", False)] * len(pairs)
+    )
     assert not dismissals_path().exists()
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()

@@ -6,9 +6,9 @@ import os
 import pytest
 
 from huesift.errors import InputError
-from huesift.review.groups_file import freed_bytes, read_groups, swept_folders
+from huesift.review.groups_file import read_groups, swept_folders
 from huesift.review.lists import write_list
-from tests.listed import copy, group, put, record, save
+from tests.listed import put, record, save
 
 
 @pytest.fixture
@@ -62,9 +62,7 @@ def test_faults_name_the_line(tmp_path, records, line, message):
         read_groups(put(tmp_path / "g.jsonl", f"{lines(records[:1])}\n{line}\n".encode()))
 
 
-def test_freed_bytes_and_swept_folders(tmp_path):
-    a, b = put(tmp_path / "a.jpg"), put(tmp_path / "b.jpg")
-    assert freed_bytes([group(a, b, copy(b, "edited"), copy(b, reference=True), copy(b, origin="url"))]) == 11
+def test_swept_folders(tmp_path):
     assert swept_folders([str(tmp_path), "s3://bucket/photos"]) == [str(tmp_path)]
     assert swept_folders([f"{tmp_path}/{n}/a.jpg" for n in range(20)]) == [str(tmp_path)]
 

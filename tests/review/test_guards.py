@@ -144,30 +144,6 @@ def test_only_local_files_with_hashes_move(clear, pair):
     assert "not an absolute path" in clear({**record(keep, other), "keep": "a\0.jpg"})["b.jpg"]
 
 
-@pytest.mark.parametrize(
-    ("name", "partner"),
-    [
-        ("b.jpg", "b.xmp"),
-        ("b.jpg", "b.jpg.xmp"),
-        ("b.jpg", "B.CR2"),
-        ("b.HEIC", "b.MOV"),
-        ("b.jpg", "b.jpg.supplemental-metadata.json"),
-        ("b(1).jpg", "b.jpg(1).json"),
-        ("b.v2.jpg", "b.v2.txt"),
-        ("IMG_4.HEIC", "IMG_4_HEVC.MOV"),
-        ("IMG_4.HEIC", "IMG_O4.AAE"),
-        ("IMG_4.JPG", "IMG_4_01.JPG.xmp"),
-        ("PXL_4.RAW-01.COVER.jpg", "PXL_4.RAW-02.ORIGINAL.dng"),
-        ("b" * 43 + ".jpg", "b" * 43 + ".jp.json"),
-    ],
-)
-def test_file_with_a_partner_needs_a_review(clear, photos, name, partner):
-    files = put(photos / "a.jpg"), put(photos / name), put(photos / "b.v3.jpg")
-    put(photos / partner, b"edits")
-    assert clear(record(*files)) == {name: f"stay: {partner} belongs to it", "b.v3.jpg": "moved: identical"}
-    assert clear(record(*files[:2], decisions=["move"])) == {name: "moved: identical, confirmed"}
-
-
 def test_unfit_folders_are_refused(tmp_path, photos, aside, pair):
     with pytest.raises(InputError, match="already holds pictures"):
         plan_moves([group(*pair)], photos)

@@ -2,14 +2,14 @@
 
 import dataclasses
 import shlex
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from huesift import HuesiftError
 from huesift.cli.options import format_option, make_workers, workers_option
 from huesift.cli.output import byte_size, counted, emit, progress_bars, say
-from huesift.errors import HuesiftError
 
 if TYPE_CHECKING:
     from huesift.review import Step
@@ -38,8 +38,8 @@ if TYPE_CHECKING:
 def apply(groups: str, folder: str, yes: bool, level: str, output_format: str, workers: int | None) -> None:
     """Move the copies in a groups file into DIR. Nothing is deleted or overwritten.
 
-    GROUPS.jsonl comes from `dedup --format jsonl`, or from a report's download button. Every pair is checked
-    again first. Without a review, a copy stays if it has anything that its keeper lacks.
+    GROUPS.jsonl comes from `dedup --format jsonl`, or from a report's download button. Without a review, a copy
+    moves only if all that it holds is proved to be in a file that stays. Its RAW file, video and sidecars move with it.
 
     \b
     Examples:
@@ -64,6 +64,8 @@ def apply(groups: str, folder: str, yes: bool, level: str, output_format: str, w
         f"{'moved' if yes else 'would move'} {_amount(moved)} to {plan.folder}; {staying:,} left in place"
         + (f", {earlier:,} moved earlier" if earlier else "")
     )
+    if linked := sum(step.size for step in plan.steps if step.action == "move") - plan.freed:
+        say(f"{byte_size(linked)} of that is shared through hard links, and takes no space of its own")
     if plan.dismissed:
         pairs = counted(len(plan.dismissed), "pair")
         say(f"{'remembered' if yes else 'would remember'} {pairs} marked as not a copy")
@@ -99,7 +101,11 @@ def _print_steps(steps: Sequence["Step"], output_format: str) -> None:
     names = [field.name for field in dataclasses.fields(Step)]
     columns = ["action", "path", "reason", "keep"] if output_format == "table" else names
     records = ({name: getattr(step, name) for name in names} for step in steps)
-    emit(records, output_format, columns=columns, rows=lambda record: [[record[name] for name in columns]])
+
+    def rows(record: Mapping[str, Any]) -> list[list[object]]:
+        return [["; ".join(record[name]) if name == "holds" else record[name] for name in columns]]
+
+    emit(records, output_format, columns=columns, rows=rows)
 
 
 def _amount(steps: Sequence["Step"]) -> str:

@@ -4,12 +4,16 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+import huesift
+from huesift import LEVELS, InputError
 from huesift.cli.options import (
     OutputFile,
     expand_sources,
@@ -21,7 +25,6 @@ from huesift.cli.options import (
     workers_option,
 )
 from huesift.cli.output import byte_size, counted, emit, progress_bars, report_summary, say
-from huesift.results import LEVELS
 
 
 @click.command()
@@ -107,57 +110,68 @@ def dedup(
         raise click.UsageError("--report, --keep-list and --drop-list each need a file of their own")
     if scheduler and index_path is None:
         raise click.UsageError("--scheduler needs --index DIR, in a folder that the workers share")
-    from huesift.copies.keeper import Keeping
-    from huesift.index import Index
-    from huesift.ingest.vanished import EMPTY_FOLDER
-    from huesift.review.groups_file import freed_bytes, group_record, swept_folders
-    from huesift.review.lists import sort_out, write_list
-    from huesift.sources.folders import is_index
+    from huesift.review import forecast_moves, group_record, key_lists, swept_folders, write_list
 
-    Keeping(keep)  # a mistake should not wait for the sweep to end
-    if index_folder := next(filter(is_index, sources), None):
+    huesift.check_keep(keep)  # a mistake should not wait for the sweep to end
+    if index_folder := next(filter(huesift.is_index, sources), None):
         raise click.UsageError(f"{index_folder} is an index; sweep it with --index")
+    if len(against) > 1 and any(map(huesift.is_index, against)):
+        raise click.UsageError("--against takes one index, or any number of sources")
     items = expand_sources(sources)
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(make_workers(workers, scheduler))
         progress = stack.enter_context(progress_bars())
 
-        def opened(path: Path | None, create: bool) -> Index:
-            return stack.enter_context(Index.open(path or _cached_index(), create=create, workers=pool))
+        def opened(path: Path | None, create: bool) -> huesift.Index:
+            folder = path or stack.enter_context(_cached_index())
+            return stack.enter_context(huesift.Index.open(folder, create=create, workers=pool))
 
-        def added(index: Index, some: Sequence[str]) -> Any:
+        def added(index: huesift.Index, some: Sequence[str]) -> huesift.Summary:
             summary = index.add(some, exclude=exclude, min_size=min_size, progress=progress)
             if index.path != index_path:  # which rows the cache keeps is of no concern to the user
-                skipped = tuple(one for one in summary.skipped if not one.reason.startswith(EMPTY_FOLDER))
+                skipped = tuple(
+                    one for one in summary.skipped if not one.reason.startswith(huesift.EMPTY_FOLDER)
+                )
                 summary = dataclasses.replace(summary, skipped=skipped)
             report_summary(summary)
-            return summary.ids
+            return summary
 
-        index = opened(index_path, bool(sources))
-        ids = added(index, items) if sources else None
-        reference = None
-        if any(map(is_index, against)):
-            if len(against) > 1:
-                raise click.UsageError("--against takes one index, or any number of sources")
+        index, ids = opened(index_path, bool(sources)), None
+        if sources:
+            _require_images(summary := added(index, items))
+            ids = summary.ids
+        elif not len(index):
+            raise InputError(f"the index at {index_path} holds no images; add some with `huesift index`")
+        reference: tuple[huesift.Index, Any] | None = None
+        if against and huesift.is_index(against[0]):
             reference = opened(Path(against[0]), False), None
         elif against:
             other = opened(index_path / "against" if scheduler and index_path else None, True)
-            reference = other, added(other, expand_sources(against))
+            reference = other, added(other, expand_sources(against)).ids
         groups = index.duplicates(level, keep=keep, ids=ids, against=reference, progress=progress)
 
         swept = swept_folders(items)
+        forecast = forecast_moves(groups, swept=swept, workers=pool, progress=progress)
         if report is not None:
-            from huesift.report.writing import write_dedup_report
+            from huesift.report import write_dedup_report
 
             snapshots = [each.store.snapshot() for each in (index, *(reference or ())[:1])]
             write_dedup_report(
-                report, groups, snapshot=snapshots, workers=pool, progress=progress, swept=swept
+                report,
+                groups,
+                snapshot=snapshots,
+                workers=pool,
+                progress=progress,
+                swept=swept,
+                steps=forecast.steps,
             )
         if keep_list or drop_list or reference:
-            kept, dropped, shared = sort_out(index, ids, reference, groups)
-            if shared:
-                say(f"{counted(shared, 'source')} left out, being the reference's own files or links to them")
-            for path, keys in ((keep_list, kept), (drop_list, dropped)):
+            lists = key_lists(index, groups, ids=ids, against=reference)
+            if lists.shared:
+                say(
+                    f"{counted(lists.shared, 'source')} left out, being the reference's own files or links to them"
+                )
+            for path, keys in ((keep_list, lists.keep), (drop_list, lists.drop)):
                 if path is not None:
                     write_list(path, keys, null)
     if Path("-") not in (keep_list, drop_list):
@@ -174,19 +188,36 @@ def dedup(
     found = counted(copies, "copy", "copies") + (
         f" and {counted(similar, 'similar picture')}" if similar else ""
     )
-    freed = byte_size(freed_bytes(groups))
-    say(f"{counted(len(groups), 'group')} with {found}; up to {freed} can be freed without review")
+    say(
+        f"{counted(len(groups), 'group')} with {found}; {byte_size(forecast.freed)} can be freed without review"
+    )
 
 
-def _cached_index() -> Path:
+@contextlib.contextmanager
+def _cached_index() -> Iterator[Path]:
     """One for all folders, so that moved photos are known. It holds thumbnails, so only its user may read it."""
-    import platformdirs
+    if folder := huesift.private_folder("index"):
+        yield folder
+    else:
+        say(
+            "your cache folder cannot be written to, so the next run reads every file again; --index DIR avoids that"
+        )
+        with tempfile.TemporaryDirectory(prefix="huesift-", ignore_cleanup_errors=True) as temporary:
+            yield Path(temporary)
 
-    folder = platformdirs.user_cache_path("huesift", appauthor=False)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    (folder / "index").mkdir(mode=0o700, exist_ok=True)
-    return folder / "index"
+
+def _require_images(summary: "huesift.Summary") -> None:
+    """Without this, a wrong path or a missing decoder would read as "no copies"."""
+    if summary.added or summary.unchanged or summary.moved or summary.too_small:
+        return
+    found = []
+    if summary.skipped:
+        ((reason, _),) = Counter(one.reason for one in summary.skipped).most_common(1)
+        found.append(f"{counted(len(summary.skipped), 'file')} that could not be read (most often: {reason})")
+    if summary.other_files:
+        found.append(f"{counted(summary.other_files, 'file')} of other kinds")
+    nothing = "no files, apart from any that are excluded or lie in a trash, cache or Photos library"
+    raise InputError(f"no image could be read; found {' and '.join(found) or nothing}")
 
 
 def _group_rows(number: int, record: dict[str, Any]) -> Iterator[Sequence[object]]:

@@ -46,20 +46,22 @@ def build_groups(
     groups = []
     for node, members in clusters.items():
         keeper, *identical = listed(node)
-        entries = [(file, IDENTICAL, keeper.member.key) for file in identical]
-        for other, verdict in members.items():
+        entries: list[tuple[File, Verdict, File | None]] = [
+            (file, IDENTICAL, keeper) for file in sorted(identical, key=lambda file: file.member.key)
+        ]
+        for other, verdict in sorted(members.items(), key=lambda member: files[member[0]][0].member.key):
             best, *rest = listed(other)
             twin = keeper if verdict.kind == "same" else files[twins[other]][0] if other in twins else None
-            entries.append((best, verdict, twin and twin.member.key))  # type: ignore[arg-type]
-            entries += [(file, verdict, (twin or best).member.key) for file in rest]
+            entries += [(best, verdict, twin), *((file, verdict, twin or best) for file in rest)]
         if entries:
-            copies = [as_copy(file.member, verdict, same_as) for file, verdict, same_as in entries]
-            copies.sort(
-                key=lambda copy: (LEVELS.index(copy.kind), copy.same_as is not None, -copy.score, copy.key)
+            copies = [
+                as_copy(file.member, verdict, twin.member.key if twin else None)
+                for file, verdict, twin in entries
+            ]
+            # The sort is stable, so the first of equal files is the one that should stay if any must.
+            copies.sort(key=lambda copy: (LEVELS.index(copy.kind), copy.same_as is not None, -copy.score))
+            others = sorted(
+                ((file, verdict) for file, verdict, _ in entries), key=lambda other: other[0].member.hash
             )
-            reason = keeping.reason(
-                keeper,
-                sorted(((file, verdict) for file, verdict, _ in entries), key=lambda e: e[0].member.hash),
-            )
-            groups.append(Group(keeper.member, reason, tuple(copies)))
+            groups.append(Group(keeper.member, keeping.reason(keeper, others), tuple(copies)))
     return sorted(groups, key=lambda group: group.keep)

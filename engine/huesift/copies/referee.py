@@ -3,11 +3,11 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from huesift.copies.checking import Checker
 from huesift.copies.collection import Collection
 from huesift.copies.files import Files
 from huesift.copies.keeper import Keeping
 from huesift.copies.matches import Link
+from huesift.copies.proving import Prover
 from huesift.copies.verdict import Verdict
 
 
@@ -15,7 +15,7 @@ from huesift.copies.verdict import Verdict
 class Referee:
     collection: Collection
     files: Files
-    checker: Checker
+    prover: Prover
     keeping: Keeping
     dismissed: Container[tuple[str, str]]  #: sorted pairs of hashes that a user marked "not a copy"
     level: str  #: "same" or "edited"
@@ -32,7 +32,7 @@ class Referee:
         )
 
     def judge(self, links: Sequence[Link]) -> list[Verdict]:
-        return self.checker.judge(links)
+        return self.prover.judge(links)
 
     def joins(self, verdict: Verdict) -> bool:
         """Whether a verdict merges the groups of its two images. No other relation ever chains pictures."""

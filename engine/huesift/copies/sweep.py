@@ -20,6 +20,7 @@ from huesift.copies.groups import build_groups
 from huesift.copies.keeper import Keeping
 from huesift.copies.matches import Matches, Nodes, as_links, ends, is_unmoved, merged
 from huesift.copies.memory import Memory
+from huesift.copies.proving import Prover
 from huesift.copies.referee import Referee
 from huesift.copies.similar import add_similar
 from huesift.errors import InputError
@@ -91,7 +92,9 @@ class _Sweep:
         self._checker = stack.enter_context(Checker(workers, self._memory, progress))
         self._dismissed = dismissed_pairs()
         strictness = "same" if level == "same" else "edited"
-        self._referee = Referee(collection, self._files, self._checker, keeping, self._dismissed, strictness)
+        self._referee = Referee(
+            collection, self._files, Prover(self._checker), keeping, self._dismissed, strictness
+        )
 
     def run(self) -> list[Group]:
         collection, files = self._collection, self._files

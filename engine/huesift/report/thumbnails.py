@@ -1,6 +1,7 @@
 """Small pictures for the report."""
 
 import base64
+import functools
 import io
 import math
 from collections.abc import Iterator, Sequence
@@ -10,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.decode import decode
-from huesift.errors import ImageError
 from huesift.images import encoded
-from huesift.sources.content import Ref, prepared, read_ref, refs
-from huesift.workers.pool import Crashed, Workers, deadline
-from huesift.workers.threads import spans
+from huesift.opening import refs
+from huesift.sources.content import Ref, prepared, read_ref
+from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:
     from huesift.store import Snapshot
@@ -66,26 +66,20 @@ class Thumbnails:
         indexed = [source.content for source in self._sources if isinstance(source.content, Ref)]
         with prepared(indexed, workers=Workers(workers.count)) as ready:
             contents: list[Ref | str] = [*self.of_file, *ready]
-            tasks = ((contents[span], side) for span in spans(len(self), _TASK_SIZE))
-            results = workers.map(_render_all, tasks, heavy=len(self) >= _HEAVY)
-            for span, texts in zip(spans(len(self), _TASK_SIZE), results, strict=True):
-                for at, source in enumerate(self._sources[span]):
-                    text = "" if isinstance(texts, Crashed) else texts[at]
-                    yield text or ("" if source.stored is None else _encode(source.stored, side))
+            texts = workers.map_items(
+                functools.partial(_render, side), contents, batch=_TASK_SIZE, heavy=len(self) >= _HEAVY
+            )
+            for source, text in zip(self._sources, texts, strict=True):
+                if isinstance(text, str):
+                    yield text
+                else:
+                    yield "" if source.stored is None else _encode(source.stored, side)
 
 
-def _render_all(task: tuple[list[Ref | str], int]) -> list[str]:
-    contents, side = task
-    texts = []
-    for content in contents:
-        deadline()
-        try:
-            data = read_ref(content) if isinstance(content, Ref) else encoded(content) or b""
-            # `side` bounds the long side here, and the mean side there.
-            texts.append(_encode(decode(data, side=side * 3 // 4).pixels, side))
-        except ImageError:
-            texts.append("")
-    return texts
+def _render(side: int, content: Ref | str) -> str:
+    data = read_ref(content) if isinstance(content, Ref) else encoded(content) or b""
+    # `side` bounds the long side here, and the mean side there.
+    return _encode(decode(data, side=side * 3 // 4).pixels, side)
 
 
 def _encode(pixels: NDArray[np.uint8], side: int) -> str:

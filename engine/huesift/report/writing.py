@@ -14,6 +14,7 @@ from huesift.progress import Progress, silent
 from huesift.report.thumbnails import Thumbnails
 from huesift.results import Copy, Group, Hit
 from huesift.review.groups_file import file_record, group_record
+from huesift.review.steps import Step
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:
@@ -33,8 +34,15 @@ def write_dedup_report(
     workers: Workers,
     progress: Progress = silent,
     swept: Sequence[str] = (),
+    steps: Sequence[Step] = (),
 ) -> None:
-    """Write the page on which `groups` are reviewed. Each image is looked up in the snapshots in turn."""
+    """Write the page on which `groups` are reviewed. Each image is looked up in the snapshots in turn.
+
+    `steps` are those of a forecast or a plan: each card then says what `apply` would do without a review.
+    """
+    planned = {
+        step.path: {name: getattr(step, name) for name in ("action", "reason", "holds")} for step in steps
+    }
     keys = [member.key for group in groups for member in (group.keeper, *group.copies)]
     thumbnails = Thumbnails(keys, _all(snapshot))
     items = [
@@ -42,6 +50,7 @@ def write_dedup_report(
             "record": group_record(group),
             "thumbs": [thumbnails.of_key.get(member.key, -1) for member in (group.keeper, *group.copies)],
             "outlines": [_outline(copy) for copy in group.copies],
+            "steps": [planned.get(copy.key) for copy in group.copies],
         }
         for group in groups
     ]

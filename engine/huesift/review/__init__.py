@@ -1,7 +1,22 @@
-"""After the sweep: look at the groups, move copies aside, and put them back."""
+"""After the sweep: write the groups and lists, move copies aside, and put them back."""
 
 from huesift.review.applying import apply_plan, undo_moves
-from huesift.review.planning import plan_moves
-from huesift.review.steps import Plan, Step
+from huesift.review.groups_file import group_record, swept_folders
+from huesift.review.lists import KeyLists, key_lists, write_list
+from huesift.review.planning import forecast_moves, plan_moves
+from huesift.review.steps import Forecast, Plan, Step
 
-__all__ = ["Plan", "Step", "apply_plan", "plan_moves", "undo_moves"]
+__all__ = [
+    "Forecast",
+    "KeyLists",
+    "Plan",
+    "Step",
+    "apply_plan",
+    "forecast_moves",
+    "group_record",
+    "key_lists",
+    "plan_moves",
+    "swept_folders",
+    "undo_moves",
+    "write_list",
+]

@@ -1,94 +1,166 @@
-"""Carrying out a plan, and undoing it."""
+"""Carrying out a plan, and undoing it.
+
+A copy moves with its partners, and comes back with them. The partners go first, so a run that dies among them
+leaves the copy listed and in place, and the next run either finishes the item or puts its partners back.
+"""
 
 import contextlib
 import dataclasses
 import errno
 import itertools
 import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from huesift.copies.dismissals import dismiss
+from huesift.copies.partners import Partners
 from huesift.errors import InputError
+from huesift.filesystem import file_identity, sync_folder
 from huesift.progress import Progress, silent
 from huesift.review import disk
 from huesift.review.journal import JOURNAL, LOCK, Intent, locked, read_journal, record_closed, record_intents
 from huesift.review.planning import check_folder
 from huesift.review.steps import Plan, Step
 from huesift.review.surroundings import Surroundings
-from huesift.store.disk import sync_folder
 from huesift.workers.threads import spans
 
-#: Moves written down with one fsync.
+#: Items written down with one fsync.
 _JOURNAL_BATCH = 1000
 
 
 def apply_plan(plan: Plan, *, progress: Progress = silent) -> tuple[Step, ...]:
     """Remember the dismissed pairs, and make the planned moves. Returns what became of each step."""
     dismiss(plan.dismissed)
-    steps = list(plan.steps)
-    planned = [at for at, step in enumerate(steps) if step.action == "move"]
-    if not planned:
+    by_copy = defaultdict(list)
+    for step in plan.steps:
+        if step.action == "move":
+            by_copy[step.partner_of or step.path].append(step)
+    items = [sorted(steps, key=lambda step: not step.partner_of) for steps in by_copy.values()]
+    if not items and not _stranded(plan.folder):
         return plan.steps
     check_folder(plan.folder)
+    outcomes: dict[str, Step] = {}
     with locked(plan.folder):
         mover = _Mover(plan)
-        for span in spans(len(planned), _JOURNAL_BATCH):
-            intents = {at: mover.intent(steps[at]) for at in planned[span]}
-            record_intents(plan.folder, intents.values())
-            for done, (at, intent) in enumerate(intents.items(), span.start + 1):
-                steps[at] = mover.move(steps[at], intent)
-                progress("moving", done, len(planned))
-            unused = (intent.to for at, intent in intents.items() if steps[at].action != "moved")
-            record_closed(plan.folder, (to for to in unused if not os.path.lexists(plan.folder / to)))
-    return tuple(steps)
+        for span in spans(len(items), _JOURNAL_BATCH):
+            intents = [mover.intents(item) for item in items[span]]
+            record_intents(plan.folder, itertools.chain(*intents))
+            for done, (item, written) in enumerate(zip(items[span], intents, strict=True), span.start + 1):
+                outcomes.update((step.path, step) for step in mover.move(item, written))
+                progress("moving", done, len(items))
+            _close_empty(plan.folder, itertools.chain(*intents))
+        stranded = _stranded(plan.folder)
+        for intent in stranded:
+            _restore(os.path.join(plan.folder, intent.to), intent)
+        _close_empty(plan.folder, stranded)
+    return tuple(outcomes.get(step.path, step) for step in plan.steps)
+
+
+def _stranded(folder: Path) -> list[Intent]:
+    """The partners in `folder` whose copy did not follow them."""
+    journal = read_journal(folder)
+    return [
+        intent
+        for intent in journal.values()
+        if intent.item
+        and os.path.lexists(folder / intent.to)
+        and _stayed(folder, intent.item, journal.get(intent.item))
+    ]
+
+
+def _stayed(folder: Path, place: str, intent: Intent | None) -> bool:
+    """Whether a copy is where it came from. One that the user deleted from `folder` is not."""
+    return not os.path.lexists(folder / place) and (intent is None or os.path.lexists(intent.path))
+
+
+def _close_empty(folder: Path, intents: Iterable[Intent]) -> None:
+    record_closed(
+        folder, [intent.to for intent in intents if not os.path.lexists(os.path.join(folder, intent.to))]
+    )
 
 
 class _Mover:
+    """Moves items. Each is given as its partners' steps, then the copy's."""
+
     def __init__(self, plan: Plan) -> None:
         self.folder, self.seen = str(plan.folder), plan.seen
         self.journal = read_journal(plan.folder)
-        self.around = Surroundings()
+        self.around, self.partners = Surroundings(), Partners()
         self.taken: set[str] = set()
 
-    def intent(self, step: Step) -> Intent:
-        """Choose a free place for the file, or the one where a killed run left its finished copy."""
+    def intents(self, item: Sequence[Step]) -> list[Intent]:
+        """Choose free places with one suffix, or those where a killed run left finished copies."""
+        for number in itertools.count(1):
+            copy = self._intent(item[-1], number, "")
+            intents = [*(self._intent(step, number, copy.to) for step in item[:-1]), copy]
+            if all(map(self._is_free, intents)):
+                break
+        self.taken.update(intent.to for intent in intents)
+        return intents
+
+    def _intent(self, step: Step, number: int, item: str) -> Intent:
         identity = ""
         with contextlib.suppress(OSError):
             status = os.lstat(step.path)
             identity = f"{status.st_ino}:{status.st_mtime_ns}"
         stem, extension = os.path.splitext(step.to.removeprefix(self.folder).lstrip(os.sep))
-        path, digest = self.around.entry(step.path), self.seen[step.path].hash
-        for number in itertools.count(1):
-            to = stem + (f"~{number}" if number > 1 else "") + extension
-            intent = Intent(path, to, step.keep, digest, identity)
-            earlier = self.journal.get(to)
-            resumed = earlier is not None and dataclasses.replace(earlier, keep=step.keep) == intent
-            if to not in self.taken and (resumed or not os.path.lexists(os.path.join(self.folder, to))):
-                break
-        self.taken.add(to)
-        return intent
+        to = stem + (f"~{number}" if number > 1 else "") + extension
+        return Intent(self.around.entry(step.path), to, step.keep, self.seen[step.path].hash, identity, item)
 
-    def move(self, step: Step, intent: Intent) -> Step:
-        target = os.path.join(self.folder, intent.to)
+    def _is_free(self, intent: Intent) -> bool:
+        earlier = self.journal.get(intent.to)
+        resumed = (
+            earlier is not None and dataclasses.replace(earlier, keep=intent.keep, item=intent.item) == intent
+        )
+        return intent.to not in self.taken and (
+            resumed or not os.path.lexists(os.path.join(self.folder, intent.to))
+        )
+
+    def move(self, item: Sequence[Step], intents: Sequence[Intent]) -> list[Step]:
+        """All of the item moves, or none. After a failure its partners are stranded, and so are put back."""
+        targets = [os.path.join(self.folder, intent.to) for intent in intents]
+        action = "stay"
         try:
-            if objection := self._objection(step):
-                return dataclasses.replace(step, action="stay", reason=objection, to="")
-            if self.around.entry(target) != target:
-                raise OSError(errno.ELOOP, f"A link leads out of {self.folder}")
-            if not os.path.lexists(target):
-                disk.move(step.path, target, disk.rename_if_free)
-            elif not _drop_second_copy(step.path, target):
-                raise OSError(errno.EEXIST, f"Another file is at {target}")
-            if not os.path.exists(step.keep):  # another run took the keeper in the same instant
-                disk.move(target, step.path, disk.link_then_unlink)
-                return dataclasses.replace(step, action="stay", reason="its keeper is gone", to="")
+            if not (reason := self._objection(item)):
+                for step, target in zip(item, targets, strict=True):
+                    self._move(step.path, target)
+                if all(os.path.exists(step.keep) for step in item):
+                    return [
+                        dataclasses.replace(step, action="moved", to=target)
+                        for step, target in zip(item, targets, strict=True)
+                    ]
+                # Another run took a keeper in the same instant.
+                disk.move(targets[-1], item[-1].path, disk.link_then_unlink)
+                reason = "its keeper is gone"
         except OSError as error:
-            return dataclasses.replace(step, action="failed", reason=error.strerror or str(error), to="")
-        return dataclasses.replace(step, action="moved", to=target)
+            action, reason = "failed", error.strerror or str(error)
+        return [dataclasses.replace(step, action=action, reason=reason, to="") for step in item]
 
-    def _objection(self, step: Step) -> str | None:
+    def _move(self, path: str, target: str) -> None:
+        if self.around.entry(target) != target:
+            raise OSError(errno.ELOOP, f"A link leads out of {self.folder}")
+        if not os.path.lexists(target):
+            disk.move(path, target, disk.rename_if_free)
+        elif not _drop_second_copy(path, target):
+            raise OSError(errno.EEXIST, f"Another file is at {target}")
+
+    def _objection(self, item: Sequence[Step]) -> str | None:
         """The last look before a move; the plan may be old."""
-        inodes = set()
+        for step in item:
+            if why := self._changed(step):
+                return (
+                    f"the partner {os.path.basename(step.path)} stays, as {why}" if step.partner_of else why
+                )
+        names, planned = (
+            self.partners.item(item[-1].path) or [],
+            {os.path.basename(step.path) for step in item},
+        )
+        new = [name for name in names if name not in planned and len(names) > 1]
+        return f"it has gained the partner {new[0]}" if new else None
+
+    def _changed(self, step: Step) -> str | None:
+        identities = set()
         for who, path in (("it", step.path), ("its keeper", step.keep)):
             try:
                 now = disk.see(path, self.seen[path])
@@ -96,19 +168,19 @@ class _Mover:
                 return f"{who} is gone"
             if now.hash != self.seen[path].hash:
                 return f"{who} has changed since the sweep"
-            inodes.add(now.inode)
+            identities.add(now.identity)
         if os.path.islink(step.path):
             return "it is a link"
-        return "it and its keeper are one file" if len(inodes) == 1 else None
+        return "it and its keeper are one file" if len(identities) == 1 else None
 
 
 def _drop_second_copy(source: str, target: str) -> bool:
     """Finish a move that was killed with the file in both places. False if they are not two of one file."""
     if os.path.islink(target) or not os.path.isfile(target):
         return False
-    if os.path.samefile(os.path.dirname(source), os.path.dirname(target)):
+    if file_identity(os.path.dirname(source)) == file_identity(os.path.dirname(target)):
         return False
-    if disk.see(source).hash != disk.see(target).hash:
+    if not os.path.isfile(source) or not disk.equal_bytes(source, target):
         return False
     sync_folder(Path(target).parent)
     os.unlink(source)
@@ -124,15 +196,14 @@ def undo_moves(folder: str | os.PathLike[str], *, progress: Progress = silent) -
         raise InputError(f"{folder} has no {JOURNAL}; give the folder that `apply --move-to` was given")
     with locked(root):
         intents = list(reversed(read_journal(root).values()))
-        steps, closed = [], []
-        for done, intent in enumerate(intents, 1):
-            source = os.path.join(root, intent.to)
-            step = _restore(source, intent)
-            if step is not None:
-                steps.append(step)
-            if step is None or not os.path.lexists(source):
-                closed.append(intent.to)
-            progress("putting back", done, len(intents))
+        items = defaultdict(list)
+        for intent in intents:
+            items[intent.item or intent.to].append(intent)
+        steps: list[Step] = []
+        for done, item in enumerate(items.values(), 1):
+            steps += _restore_item(root, item)
+            progress("putting back", done, len(items))
+        closed = [intent.to for intent in intents if not os.path.lexists(os.path.join(root, intent.to))]
         # The renames must be on disk before the journal forgets them.
         for parent in {os.path.dirname(step.path) for step in steps if step.action == "restored"}:
             with contextlib.suppress(PermissionError):
@@ -146,6 +217,30 @@ def undo_moves(folder: str | os.PathLike[str], *, progress: Progress = silent) -
         with contextlib.suppress(OSError):
             (root / LOCK).unlink()
     return tuple(reversed(steps))
+
+
+def _restore_item(root: Path, intents: Sequence[Intent]) -> list[Step]:
+    """If the place of one file is taken, the whole item waits: a partner must not come to lie beside a stranger."""
+    sources = [os.path.join(root, intent.to) for intent in intents]
+    pairs = list(zip(sources, intents, strict=True))
+    if len(pairs) > 1 and (
+        taken := [intent.path for source, intent in pairs if _is_taken(source, intent.path)]
+    ):
+        reason = f"another file has the place of {os.path.basename(taken[0])}; rename that and undo again"
+        waiting = [(source, intent) for source, intent in pairs if os.path.lexists(source)]
+        return [
+            Step(path=one.path, action="failed", reason=reason, keep=one.keep, to=to) for to, one in waiting
+        ]
+    return [step for source, intent in pairs if (step := _restore(source, intent))]
+
+
+def _is_taken(source: str, place: str) -> bool:
+    if not (os.path.lexists(source) and os.path.lexists(place)):
+        return False
+    try:
+        return not (os.path.isfile(place) and disk.equal_bytes(source, place))
+    except OSError:
+        return True
 
 
 def _restore(source: str, intent: Intent) -> Step | None:

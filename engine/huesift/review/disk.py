@@ -1,22 +1,25 @@
 """Hashing and moving single files, so that a whole copy exists at every instant."""
 
 import contextlib
+import dataclasses
 import errno
+import math
 import os
 import shutil
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from pathlib import Path
 
 import xxhash
 
-from huesift.store.disk import sync_folder
+from huesift.filesystem import file_identity, file_version, sync_file, sync_folder
 
 #: File times can be as coarse as this (FAT), so a younger file may change and keep its times.
 _SETTLED_NS = 2_000_000_000
 _CHUNK = 1 << 20
+#: Two pieces of this size stay in the processor's cache.
+_COMPARED = 1 << 16
 #: How file systems without hard links, and kernels that restrict them, refuse one.
 _NO_LINKS = {errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EINVAL}
 
@@ -27,32 +30,43 @@ class Seen:
 
     hash: str
     size: int
-    inode: tuple[int, int]
-    stamp: tuple[int, ...] | None  #: while this stays equal, so does the content; None if that is unsure
-
-
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    identity: Hashable
+    names: int  #: hard links
+    version: tuple[int, ...] | None  #: while this stays equal, so does the content; None if that is unsure
 
 
 def see(path: str, before: Seen | None = None) -> Seen:
     """Hash the regular file at `path`, following links, unless it is provably as it was `before`."""
     status = os.stat(path)
-    if before is not None and before.stamp == _stamp(status):
+    if before is not None and (before.version, before.identity) == (
+        file_version(status),
+        file_identity(path, status),
+    ):
         return before
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(errno.EINVAL, "Not a regular file", path)
-    settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-    digest = xxhash.xxh3_128()
+    unhashed, digest = seen_as(path, status, ""), xxhash.xxh3_128()
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(min(_CHUNK, status.st_size + 1)):
             digest.update(chunk)
-    return Seen(
-        digest.hexdigest(),
-        status.st_size,
-        (status.st_dev, status.st_ino),
-        _stamp(status) if settled else None,
-    )
+    return dataclasses.replace(unhashed, hash=digest.hexdigest())
+
+
+def seen_as(path: str, status: os.stat_result, digest: str) -> Seen:
+    """A regular file whose hash is known."""
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file", path)
+    version = file_version(status) if time.time_ns() - status.st_ctime_ns > _SETTLED_NS else None
+    return Seen(digest, status.st_size, file_identity(path, status), status.st_nlink, version)
+
+
+def equal_bytes(first: str, second: str, limit: float = math.inf) -> bool:
+    """Compare two files, or their first `limit` bytes. `filecmp` will not do: it remembers answers by file times."""
+    with open(first, "rb") as one, open(second, "rb") as other:
+        while count := int(min(_COMPARED, limit - one.tell())):
+            if (chunk := one.read(count)) != other.read(count):
+                return False
+            if not chunk:
+                break
+    return True
 
 
 def make_folders(path: str) -> list[str]:
@@ -122,15 +136,15 @@ def _copy_then_unlink(
                     os.chown(partial, status.st_uid, status.st_gid)
             with contextlib.suppress(PermissionError):  # FAT keeps times, which are set first, but no modes
                 shutil.copystat(source, partial)
-            os.fsync(new.fileno())
-        if see(partial).hash != see(source).hash:
+            sync_file(new.fileno())
+        if not equal_bytes(partial, source):
             raise OSError(errno.EIO, "The copy differs from its source", source)
         rename(partial, target)
     finally:
         remove_partial(target)
     for folder in (*changed, os.path.dirname(target)):
-        sync_folder(Path(folder))
-    if _stamp(os.stat(source)) != _stamp(status):
+        sync_folder(folder)
+    if file_version(os.stat(source)) != file_version(status):
         os.unlink(target)
         raise OSError(errno.EBUSY, "It changed while it was copied", source)
     try:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import os
 import re
 import sys
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huesift.copies.dismissals import Pair, pair_of
+from huesift.copies.dismissals import HashPair, pair_of
 from huesift.errors import InputError
 from huesift.results import LEVELS, Group, Member
 
@@ -37,6 +38,7 @@ class Entry:
     kind: str = "unverified"
     same_as: str | None = None
     decision: str | None = None
+    pixels: int = 0  #: only a hint of which files to try first
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,14 +100,15 @@ def file_record(member: Member) -> dict[str, Any]:
     }
 
 
-def freed_bytes(groups: Iterable[Group]) -> int:
-    """The most that `apply` would move without a review."""
-    return sum(
-        copy.size
-        for group in groups
-        for copy in group.copies
-        if copy.origin == "file" and not copy.reference and (copy.same_as or copy.kind in LEVELS[:2])
-    )
+def listed_group(group: Group, swept: Sequence[str] = ()) -> ListedGroup:
+    """A group as its record would be read back."""
+
+    def entry(member: Member, kind: str = "unverified", same_as: str | None = None) -> Entry:
+        pixels = member.width * member.height
+        return Entry(member.key, member.hash, member.origin, member.reference, kind, same_as, pixels=pixels)
+
+    copies = tuple(entry(copy, copy.kind, copy.same_as) for copy in group.copies)
+    return ListedGroup(entry(group.keeper), copies, tuple(swept))
 
 
 def read_groups(path: str | os.PathLike[str]) -> list[ListedGroup]:
@@ -191,6 +194,7 @@ def _entry(fields: object, files: Mapping[str, object]) -> Entry:
         _choice(fields, "kind", _KINDS) or "unverified",
         same_as if isinstance(same_as, str) else None,
         _choice(fields, "decision", DECISIONS),
+        math.prod(side if isinstance(side := facts.get(name), int) else 0 for name in ("width", "height")),
     )
 
 
@@ -206,7 +210,21 @@ def _choice(fields: Mapping[str, object], name: str, allowed: tuple[str, ...]) -
     return word
 
 
-def pairs_marked(group: ListedGroup) -> Iterator[Pair]:
+def pictures(group: ListedGroup) -> dict[str, str]:
+    """For each path, the first file of the group that shows the same picture, by following `same_as`.
+
+    A file that is marked "not a copy" does not show the keeper's picture, whatever the sweep found.
+    """
+    picture = {group.keeper.path: group.keeper.path}
+    for copy in group.copies:
+        first = picture.get(copy.same_as or "", copy.same_as or copy.path)
+        picture[copy.path] = (
+            copy.path if copy.decision == NOT_A_COPY and first == group.keeper.path else first
+        )
+    return picture
+
+
+def pairs_marked(group: ListedGroup) -> Iterator[HashPair]:
     """Each image marked "not a copy" with its keeper, and with the others that could bring it back.
 
     Its own re-saves are left out: they are still copies of it.
@@ -214,10 +232,7 @@ def pairs_marked(group: ListedGroup) -> Iterator[Pair]:
     marked = [copy for copy in group.copies if copy.decision == NOT_A_COPY]
     if not marked:
         return
-    picture = {group.keeper.path: group.keeper.path}
-    for copy in group.copies:
-        apart = copy.decision == NOT_A_COPY and picture.get(copy.same_as or "") == group.keeper.path
-        picture[copy.path] = copy.path if apart else picture.get(copy.same_as or "", copy.path)
+    picture = pictures(group)
     others = list({copy.hash: copy for copy in group.copies}.values())[:_MOST_OTHERS]
     for copy in marked:
         if copy.hash is None:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 
 from huesift.errors import InputError
-from huesift.store.disk import make_folder, sync_folder
+from huesift.filesystem import make_folder, sync_file, sync_folder
 
 #: Scans pass over any folder that holds a file of this name.
 JOURNAL = ".huesift-journal"
@@ -28,6 +28,7 @@ class Intent:
     keep: str
     hash: str
     identity: str  #: tells an interrupted move from a new file with the same name and content
+    item: str = ""  #: for a partner, the `to` of the copy that it moves with
 
 
 def read_journal(folder: Path) -> dict[str, Intent]:
@@ -51,7 +52,7 @@ def read_journal(folder: Path) -> dict[str, Intent]:
                 not os.path.isabs(intent.path)
                 or to.anchor
                 or ".." in to.parts
-                or "\0" in intent.path + intent.to
+                or "\0" in intent.path + intent.to + intent.item
             ):
                 raise ValueError
         except (TypeError, ValueError):
@@ -68,10 +69,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Create `folder` if need be, and keep other runs out of it."""
     import filelock
 
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)  # the files may come from private folders
-        sync_folder(folder.parent)
+    make_folder(folder, 0o700)  # the files may come from private folders
     lock = filelock.FileLock(folder / LOCK, timeout=0)
     try:
         lock.acquire()
@@ -85,7 +83,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 def record_intents(folder: Path, intents: Iterable[Intent]) -> None:
     """Write down moves, durably, before they are made."""
-    _append(folder, map(asdict, intents))
+    _append(
+        folder,
+        ({name: text for name, text in asdict(one).items() if text or name != "item"} for one in intents),
+    )
 
 
 def record_closed(folder: Path, places: Iterable[str]) -> None:
@@ -101,6 +102,6 @@ def _append(folder: Path, records: Iterable[dict[str, str]]) -> None:
         first = file.tell() == 0
         file.write((text if first else "\n" + text).encode())  # the last line may have been cut short
         file.flush()
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
     if first:
         sync_folder(folder)

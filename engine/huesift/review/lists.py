@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,7 @@ from huesift.errors import InputError
 from huesift.results import Group
 
 if TYPE_CHECKING:
-    from huesift.index import Index
-    from huesift.store import Snapshot
+    from huesift.store import Snapshot, Store
 
 Ids = NDArray[np.int64]
 
@@ -24,29 +23,43 @@ _LINE_BREAK = re.compile("[\n\r]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
-def sort_out(
-    index: "Index", ids: Ids | None, reference: "tuple[Index, Ids | None] | None", groups: Sequence[Group]
-) -> tuple[list[str], list[str], int]:
-    """The keys of a sweep to keep and to drop, and how many more are the reference's own files.
+class _Index(Protocol):
+    @property
+    def store(self) -> "Store": ...
 
-    Those and unreadable files are on neither list. A similar picture is no copy, and is kept.
-    """
+
+class KeyLists(NamedTuple):
+    """The images of a sweep, sorted. Unreadable files are on neither list."""
+
+    keep: list[str]  #: all that are no copy, which includes similar pictures
+    drop: list[str]
+    shared: int  #: how many more are the reference's own files
+
+
+def key_lists(
+    index: _Index,
+    groups: Sequence[Group],
+    *,
+    ids: Ids | None = None,
+    against: tuple[_Index, Ids | None] | None = None,
+) -> KeyLists:
+    """What to keep and what to drop, given the groups from `index.duplicates(ids=ids, against=against)`."""
     snapshot, slots = _rows(index, ids)
     shared = 0 if ids is None else len(ids) - len(slots)  # one index has one row for all names of a file
     slots = slots[snapshot.take("broken", slots) == 0]
     copies = {copy.key for group in groups for copy in group.copies if copy.kind != "similar"}
     keys = np.array(snapshot.keys(slots), object)
     dropped, known = np.array([key in copies for key in keys], bool), np.zeros(len(slots), bool)
-    if reference is not None:
-        theirs, others = _rows(*reference)
+    if against is not None:
+        theirs, others = _rows(*against)
         digests = snapshot.take("digest", slots)[:, 0]
         others = others[np.isin(theirs.take("digest", others)[:, 0], digests[~dropped])]
         others = others.compress([bool(identity(file)) for file in files_at(theirs, others)])
         known = ~dropped & np.isin(digests, theirs.take("digest", others)[:, 0])
-    return sorted(keys[~dropped & ~known]), sorted(keys[dropped]), shared + int(known.sum())
+    return KeyLists(sorted(keys[~dropped & ~known]), sorted(keys[dropped]), shared + int(known.sum()))
 
 
-def _rows(index: "Index", ids: Ids | None) -> tuple["Snapshot", Ids]:
+def _rows(index: _Index, ids: Ids | None) -> tuple["Snapshot", Ids]:
     snapshot = index.store.snapshot()
     slots = snapshot.slots() if ids is None else snapshot.find_ids(ids)
     return snapshot, slots[slots >= 0]

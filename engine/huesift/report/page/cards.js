@@ -60,6 +60,9 @@ function fate(group, member) {
   if (member.decision === "not a copy") return "Stays, and will not be grouped again";
   if (member.file.reference) return "Stays: on the --against side";
   if (!member.movable) return "Stays: not a local file";
+  const { planned } = member;
+  if (planned && !member.decision) return member.goes ? "Moves" : `Stays: ${printable(planned.reason)}`;
+  if (member.goes && planned?.holds.length) return `Confirmed, though it has ${printable(planned.holds.join(", "))}`;
   if (member.goes) return member.decision ? "Moves: confirmed" : "Moves if it adds nothing";
   return member.decision ? "Stays" : "Stays unless you confirm it";
 }

@@ -8,7 +8,7 @@ const reviewing = data.mode === "dedup";
 
 /** One keeper and its copies. Members are known by their number; 0 is the sweep's own keeper. */
 class Group {
-  constructor({ record, thumbs, outlines }, number) {
+  constructor({ record, thumbs, outlines, steps }, number) {
     this.number = number;
     this.record = record;
     this.members = [{ path: record.keep, kind: "identical", score: 1 }, ...record.copies].map((entry, at) => ({
@@ -18,6 +18,7 @@ class Group {
       file: Object.hasOwn(record.files, entry.path) ? record.files[entry.path] : {},
       thumb: thumbs[at],
       outline: at ? outlines[at - 1] : null,
+      step: steps?.[at - 1], // what `apply` would do without a review, under the sweep's keeper
     }));
     // Members that show the same picture share a number.
     const pictures = new Map();
@@ -40,7 +41,9 @@ class Group {
       copy.kind = this.kindOf(copy);
       copy.decision = state.decisions[copy.at];
       copy.movable = copy.file.origin === "file" && !copy.file.reference;
-      copy.goes = copy.movable && (copy.decision ? copy.decision === "move" : staying.has(copy.picture));
+      copy.planned = state.keeper === 0 ? copy.step : undefined;
+      const unreviewed = copy.planned ? copy.planned.action === "move" : staying.has(copy.picture);
+      copy.goes = copy.movable && (copy.decision ? copy.decision === "move" : unreviewed);
       if (copy.goes) this.freed += copy.file.size;
       else staying.add(copy.picture);
     }

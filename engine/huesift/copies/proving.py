@@ -1,0 +1,146 @@
+"""Proofs of which file is redundant to which: remembered once for all commands, and used to pick keepers."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import xxhash
+
+from huesift.copies.checking import Checker
+from huesift.copies.matches import Link
+from huesift.copies.memory import Cache
+from huesift.copies.proof import Surplus, prove
+from huesift.copies.reading import Content
+from huesift.copies.verdict import Verdict
+from huesift.filesystem import private_folder
+
+#: What the first file holds beyond the second, and the second beyond the first.
+Proof = tuple[Surplus, Surplus]
+Hashes = tuple[bytes, bytes]
+
+#: From this many proofs, the job repays starting processes.
+HEAVY_PAIRS = 500
+
+
+class Proved(NamedTuple):
+    """A proof, and the hashes of the very bytes that it is about."""
+
+    proof: Proof
+    sha256: Hashes
+    xxh3: Hashes
+
+
+def proved(first: bytes, second: bytes) -> Proved:
+    """Prove a pair, on a worker."""
+    return Proved(
+        prove(first, second),
+        (hashlib.sha256(first).digest(), hashlib.sha256(second).digest()),
+        (xxhash.xxh3_128_digest(first), xxhash.xxh3_128_digest(second)),
+    )
+
+
+class ProofCache:
+    """Proofs by the content of both files, in a folder that only the user can reach.
+
+    Each is kept under two keys. A sweep knows files by XXH3, which will do for picking a keeper. Collisions of XXH3
+    can be made, so a file moves only on a proof that was found by SHA-256.
+    """
+
+    def __init__(self) -> None:
+        self.texts = Cache(private_folder("proofs"), "proofs")
+
+    def proofs(self, pairs: Sequence[Hashes]) -> dict[Hashes, Proof]:
+        """The known proofs among these pairs, in either kind of hash."""
+        found = {}
+        for pair, text in zip(pairs, self.texts.get([min(pair) + max(pair) for pair in pairs]), strict=True):
+            if text is not None:
+                low, high = (Surplus(*map(tuple, surplus)) for surplus in json.loads(text))
+                found[pair] = _in_order(pair, (low, high))
+        return found
+
+    @contextlib.contextmanager
+    def remembering(self) -> Iterator[Callable[[Proved], None]]:
+        """Gives a function that stores a proof."""
+        with self.texts.remembering() as store:
+
+            def remember(result: Proved) -> None:
+                for pair in (result.sha256, result.xxh3):
+                    surpluses = [(one.picture, one.extras) for one in _in_order(pair, result.proof)]
+                    store(min(pair) + max(pair), json.dumps(surpluses))
+
+            yield remember
+
+
+def _in_order(pair: Hashes, proof: Proof) -> Proof:
+    """Proofs are stored with the lower hash first. This leads both there and back."""
+    return proof if pair[0] <= pair[1] else (proof[1], proof[0])
+
+
+class Prover:
+    """Judges pairs as a checker does, but lets the proof say which of two `same` files is the better."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        self._proofs: dict[tuple[int, int], Proof | None] = {}
+
+    def judge(self, pairs: Sequence[Link]) -> list[Verdict]:
+        """The verdict on each pair."""
+        verdicts = self._checker.judge(pairs)
+        nodes = [(pair[0], pair[1]) for pair in pairs]
+        same = dict.fromkeys(
+            pair for pair, verdict in zip(nodes, verdicts, strict=True) if verdict.kind == "same"
+        )
+        if new := [pair for pair in same if pair not in self._proofs]:
+            self._prove(new)
+        return [
+            weighed(verdict, self._proofs.get(pair)) for pair, verdict in zip(nodes, verdicts, strict=True)
+        ]
+
+    def _prove(self, pairs: list[tuple[int, int]]) -> None:
+        cache, digest = ProofCache(), self._checker.digest
+        hashes = [(digest(first), digest(second)) for first, second in pairs]
+        known = cache.proofs(hashes)
+        found = {pair: known.get(key) for pair, key in zip(pairs, hashes, strict=True)}
+        new = [pair for pair, proof in found.items() if proof is None]
+        with cache.remembering() as remember:
+            for pair, result in zip(
+                new, self._checker.map("proving copies", _proved_files, new), strict=True
+            ):
+                if isinstance(result, Proved):
+                    remember(result)
+                    found[pair] = result.proof
+        for (first, second), proof in found.items():
+            self._proofs[first, second], self._proofs[second, first] = proof, proof and (proof[1], proof[0])
+
+
+def _proved_files(first: Content, second: Content) -> Proved | None:
+    """Pixels that a caller's loader gave are no file, and have nothing to prove."""
+    return proved(first, second) if isinstance(first, bytes) and isinstance(second, bytes) else None
+
+
+def weighed(verdict: Verdict, proof: Proof | None) -> Verdict:
+    """The verdict, with the file that the other is redundant to as the better one.
+
+    The picture comes first, then what a file holds besides. Where neither picture is shown to be in the other,
+    the verdict's own judgement of detail outranks the extras.
+    """
+    if proof is None:
+        return verdict
+    first, second = proof
+    if lead := bool(first.picture) - bool(second.picture):
+        holds = first.picture or second.picture
+    elif (lead := bool(first.extras) - bool(second.extras)) and not (first.picture and verdict.better):
+        holds = first.extras or second.extras
+    else:
+        return verdict
+    if first.picture != second.picture and verdict.better == lead and verdict.why:
+        return verdict
+    return dataclasses.replace(verdict, better=lead, why=f"it has {listed(holds)}")
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """Phrases as a list in a sentence."""
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
