@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 import huesift
-from huesift.store import replace_file
+from huesift.filesystem import replacing
 
 FOLDER = Path(os.environ.get("UPLOAD_FOLDER", "uploads")).absolute()
 IMAGES = FOLDER / "images"
@@ -50,7 +50,8 @@ def admit(data: bytes) -> JSONResponse:
     key = uuid.uuid4().hex  # never a name from the client, as it becomes a path
     try:
         # The file comes first: from the moment the key is in the index, any worker may load it.
-        replace_file(load(key), [data])
+        with replacing(load(key)) as file:
+            file.write(data)
         admission = index.add_if_new(key, data)
     finally:
         if key not in index:
@@ -66,10 +67,9 @@ def unreadable(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, status_code=422)
 
 
-@app.exception_handler(huesift.StoreError)
+@app.exception_handler(huesift.StoreError)  # UnverifiedError too: an earlier upload could not be read
 @app.exception_handler(OSError)
 def unavailable(request: Request, error: Exception) -> JSONResponse:
-    logging.getLogger(__name__).error(
-        "%s", error
-    )  # it names the server's paths, so the client gets none of it
+    # The message names the server's paths, so the client gets none of it.
+    logging.getLogger(__name__).error("%s", error)
     return JSONResponse({"detail": "images cannot be stored right now"}, status_code=503)

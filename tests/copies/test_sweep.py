@@ -1,7 +1,9 @@
+import errno
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,8 +11,9 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 import huesift
+from bench.edits import EDITS
 from bench.lookalikes import encode, member, resave, scene
-from huesift.copies import checking, join
+from huesift.copies import checking, join, memory
 from huesift.copies.clusters import cluster
 from huesift.copies.dismissals import dismiss
 from huesift.copies.transform import IDENTITY
@@ -336,3 +339,117 @@ def test_a_mirror_image_is_found_among_many_resaves(index, tmp_path):
     index.add(tmp_path)
     (copies,) = named(index.duplicates()).values()
     assert len(copies) == 10 and copies["mirror.jpg"] == "edited"
+
+
+def test_a_member_that_is_better_than_its_keeper_takes_its_place():
+    """0 beats 1 and 1 beats 2, but only 2 against 0 shows that 2 is the source."""
+
+    def judge(links):
+        return [Verdict("edited", 1, better=(a - b) // 2 if abs(a - b) == 2 else 0) for a, b, _ in links]
+
+    referee = SimpleNamespace(
+        judge=judge,
+        joins=lambda verdict: True,
+        allows=lambda a, b: True,
+        keeps_first=lambda a, b, verdict: verdict.better > 0 if verdict.better else a < b,
+    )
+    clusters = cluster([(1, 2, IDENTITY), (0, 1, IDENTITY)], referee)
+    assert {keeper: set(members) for keeper, members in clusters.items()} == {2: {0, 1}}
+
+
+@pytest.mark.parametrize("error", [ValueError, TypeError, MemoryError, OSError])
+def test_a_pair_that_raises_ends_nothing_and_is_not_remembered(index, photos, monkeypatch, caplog, error):
+    index.add(photos)
+    poison, judge = (photos / "mirror.jpg").read_bytes(), checking._judge
+
+    def failing(first, second, *rest, **options):
+        if poison in (first, second):
+            raise error("no such sampling")
+        return judge(first, second, *rest, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checking, "_judge", failing)
+        assert named(index.duplicates()) == {"0.png": FIRST}
+        assert "unverified" in caplog.text
+        assert [copy.kind for copy in index.copies_of(photos / "1.png")] == ["identical", "unverified"]
+        assert "no such sampling" in huesift.compare(photos / "1.png", poison).reason
+    assert named(index.duplicates()) == {"0.png": FIRST, "1.png": {"mirror.jpg": "edited"}}
+
+
+def test_a_signature_that_raises_ends_nothing(index, monkeypatch):
+    files = {f"{quality}": encode(scene(0, (120, 90)), "JPEG", quality=quality) for quality in range(80, 90)}
+    index.add(files.items())
+    signature = checking._signature
+    with huesift.Index.open(index.path, loader=files.get) as loaded:
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                checking, "_signature", lambda data: 1 / 0 if data == files["83"] else signature(data)
+            )
+            (group,) = loaded.duplicates()
+            assert {group.keep, *(copy.key for copy in group.copies)} >= set(files) - {"83"}
+            assert [copy.key for copy in loaded.copies_of(files["80"]) if copy.kind == "unverified"] == ["83"]
+        assert [len(group.copies) for group in loaded.duplicates()] == [9]
+
+
+@pytest.mark.parametrize("call", ["numpy.save", "tempfile.mkdtemp"])
+def test_a_sweep_survives_a_full_disk(index, photos, tmp_path, monkeypatch, call):
+    def full(*args, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with tarfile.open(tmp_path / "more.tar.gz", "w:gz") as archive:
+        archive.add(photos / "mirror.jpg", "in/mirror.jpg")
+    (photos / "mirror.jpg").unlink()
+    index.add([photos, tmp_path / "more.tar.gz"])
+    monkeypatch.setattr(call, full)
+    assert named(index.duplicates()) == {"0.png": FIRST, "1.png": {"mirror.jpg": "edited"}}
+    assert not list(index.path.glob("sweeps/work-*"))
+
+
+def test_sweeps_lookups_admissions_and_comparisons_agree(tmp_path):
+    rng, sources, uploads = np.random.default_rng(0), {}, {}
+    for seed, name in enumerate(EDITS):
+        sources[name] = encode(scene(seed, (320, 240)), "JPEG", quality=95)
+        uploads[f"{name} copy"] = EDITS[name](scene(seed, (320, 240)), rng)
+    for seed in range(8):  # a crowd, two copies from it, and a page that is new
+        sources[f"invoice {seed}"] = member("invoice", seed)
+    uploads |= {f"invoice {seed} copy": resave(member("invoice", seed), rng) for seed in (1, 5, 9)}
+    uploads["unrelated copy"] = encode(scene(99))
+    loader = (sources | uploads).get
+
+    def facts(result):
+        return result.kind, result.edits, pytest.approx(result.score, abs=0.01)
+
+    with (
+        huesift.Index.open(tmp_path / "old", create=True, loader=loader) as old,
+        huesift.Index.open(tmp_path / "new", create=True, loader=loader) as new,
+    ):
+        old.add(sources.items())
+        new.add(uploads.items())
+        swept = {
+            copy.key: (group.keep, copy) for group in new.duplicates(against=old) for copy in group.copies
+        }
+        assert len(uploads) - 5 <= len(swept) <= len(uploads) - 2
+        for key, upload in uploads.items():
+            found, admission = old.copies_of(upload), old.add_if_new(key, upload)
+            assert (list(admission.copies), admission.added) == (found, key not in swept)
+            old.remove([key])
+            if key in swept:
+                source, copy = swept[key]
+                assert [(each.key, each.kind, each.edits, each.score) for each in found] == [
+                    (source, *facts(copy))
+                ]
+                verdict = huesift.compare(sources[source], upload)
+                assert (verdict.kind, verdict.edits, verdict.score) == facts(copy)
+            elif (source := key.removesuffix(" copy")) in sources:
+                assert not huesift.compare(sources[source], upload).is_copy
+
+
+def test_a_change_anywhere_in_the_package_changes_the_fingerprint(tmp_path, monkeypatch):
+    (tmp_path / "copies").mkdir()
+    monkeypatch.setattr(memory, "__file__", str(tmp_path / "copies" / "memory.py"))
+    seen = {memory.code_fingerprint.__wrapped__()}
+    for name in ("new/deep/rule.py", "weights.npy", "copies/__pycache__/memory.pyc"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+        seen.add(memory.code_fingerprint.__wrapped__())
+    assert len(seen) == 3

@@ -76,7 +76,7 @@ def _require_verified(findings: Sequence[Finding], level: str, key: str, content
                 remedy = "Pass the image itself, as a descriptor has no pixels"
             elif copy.origin == "caller":
                 remedy = (
-                    "Give Index.open a loader that returns that image, or None if it is gone, and try again"
+                    "Give Index.open a loader that returns that image, or None if it is gone; or remove it"
                 )
             else:
                 remedy = "Try again when it can be read, or remove it from the index"

@@ -26,16 +26,30 @@ def cluster(links: Sequence[Link], referee: "Referee") -> Clusters:
     """`links` come likeliest first."""
     clusters: Clusters = defaultdict(dict)
     while forest := _grow(links, referee):
-        members = [(*forest.keeper(node), node) for node in forest.parents]
-        checks = [(keeper, node, warp) for keeper, warp, node in members if referee.allows(keeper, node)]
-        for (keeper, node, _), verdict in zip(checks, referee.judge(checks), strict=True):
-            if referee.joins(verdict):
-                clusters[keeper][node] = verdict
+        checked = _check_members(forest, referee)
+        # Wins are not transitive, so a member can turn out better than the keeper that it reached through another.
+        better = {
+            keeper: node
+            for keeper, node, verdict in checked
+            if verdict.better < 0 and not referee.keeps_first(keeper, node, verdict)
+        }
+        for node in better.values():
+            forest.make_keeper(node)
+        for keeper, node, verdict in _check_members(forest, referee) if better else checked:
+            clusters[keeper][node] = verdict
         placed = set(clusters).union(*clusters.values())
         if placed.issuperset(forest.parents):
             break
         links = [link for link in links if link[0] not in placed and link[1] not in placed]
     return dict(clusters)
+
+
+def _check_members(forest: "_Forest", referee: "Referee") -> list[tuple[int, int, Verdict]]:
+    """(keeper, member, verdict) for each member that is a copy of its keeper."""
+    members = [(*forest.keeper(node), node) for node in forest.parents]
+    links = [(keeper, node, warp) for keeper, warp, node in members if referee.allows(keeper, node)]
+    judged = zip(links, referee.judge(links), strict=True)
+    return [(keeper, node, verdict) for (keeper, node, _), verdict in judged if referee.joins(verdict)]
 
 
 class _Forest:
@@ -60,6 +74,11 @@ class _Forest:
             warp = edge if warp is IDENTITY else warp.after(edge)
             self.parents[child] = node, warp
         return node, warp
+
+    def make_keeper(self, node: int) -> None:
+        keeper, warp = self.keeper(node)
+        del self.parents[node]
+        self.parents[keeper] = node, warp.inverse()
 
 
 def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:

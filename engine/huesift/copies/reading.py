@@ -156,8 +156,10 @@ def _load(ref: Ref, view: IndexView) -> Content | Failed | None:
         from huesift.copies.geometry import match_one
 
         # A store may encode its images anew, but a placeholder would make every copy look like none.
-        content: Content
+        content: Content | None
         batch, content = read_one(image if data is None else data, describer_for(classes_of(view.store)))
+        if content is None:
+            return Failed("the loader returned a descriptor, which has no pixels")
         stored = view.snapshot.batch(view.snapshot.find_keys([ref.key])).rows
         if batch.rows["digest"].tobytes() == ref.digest or len(match_one(batch.rows, stored)):
             return content
