@@ -1,15 +1,19 @@
 """Damaged, oversized and unsupported files are refused by name, whatever the host has set."""
 
 import contextlib
+import importlib.metadata
+import io
 import struct
 import sys
 
 import numpy as np
 import pytest
+import simplejpeg
 from PIL import Image, ImageFile
 
-from huesift.decode import MAX_PIXELS, decode, decode_frames, worth_retrying
-from huesift.errors import ImageError
+from huesift.decode import MAX_PIXELS, decode, decode_frames, edition, raw_frames, worth_retrying
+from huesift.decode.jpeg import coded_luminance, luminance_steps
+from huesift.errors import DecoderError, ImageError
 from tests.encoded import chunk, directory, encode, png, scene, segment, tiff
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,6 +37,7 @@ def files():
         "LZW": encode(image, "TIFF", compression="tiff_lzw"),
         "moving GIF": encode(image, "GIF", **moving),
         "moving PNG": encode(image, "PNG", **moving),
+        "moving AVIF": encode(image, "AVIF", **moving),
         "moving WEBP": encode(image, "WEBP", **moving),
     }
 
@@ -106,6 +111,59 @@ def test_harmless_jpeg_quirks(style, quirk):
     data = encode(scene(), "JPEG", **style)
     for side in (None, 48):
         assert np.array_equal(decode(quirk(data), side=side).pixels, decode(data, side=side).pixels)
+
+
+@pytest.mark.parametrize("sampling", [0x11, 0x31, 0x42, 0x13])
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_every_jpeg_function_takes_odd_sampling_and_stray_bytes(sampling, mode):
+    # All components share their tables here, so the same blocks are a valid stream under any sampling.
+    data = bytearray(encode(scene().convert(mode), "JPEG", keep_rgb=True))
+    frame = data.index(b"\xff\xc0")
+    data[frame + 11] = 0x32 if (mode, sampling) == ("CMYK", 0x42) else sampling  # ten blocks a unit at most
+    for quirky in (bytes(data), stray_bytes(bytes(data))):
+        (raw,) = raw_frames(quirky)
+        assert np.array_equal(raw.samples, np.atleast_3d(Image.open(io.BytesIO(data))))
+        assert decode(quirky, side=16).pixels.shape == (24, 32, 3)
+        assert coded_luminance(quirky).shape == (192, 256) and luminance_steps(quirky)[0, 0] == 8
+
+
+@pytest.mark.parametrize("error", [TypeError, AttributeError, RuntimeError, MemoryError])
+def test_a_failure_of_a_library_is_not_damage(files, monkeypatch, error):
+    def fail(*_):
+        raise error("no")
+
+    monkeypatch.setattr(simplejpeg, "decode_jpeg", fail)
+    for read in (decode, lambda data: list(raw_frames(data))):
+        with pytest.raises(DecoderError) as caught:
+            read(files["JPEG"])
+        assert "damaged" not in str(caught.value)
+
+
+def test_a_missing_library_is_not_damage(files, monkeypatch):
+    monkeypatch.delitem(sys.modules, "huesift.decode.avif", raising=False)
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    with pytest.raises(DecoderError, match="imagecodecs"):
+        decode(files["AVIF"])
+
+
+def test_damage_is_not_a_failure_of_ours(files):
+    for name, data in files.items():
+        with pytest.raises(ImageError) as caught:
+            decode(data[: len(data) // 2])
+        assert not isinstance(caught.value, DecoderError), name
+
+
+def test_the_edition_follows_the_libraries(monkeypatch):
+    assert edition.__wrapped__() == edition()
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "99")
+    assert edition.__wrapped__() != edition()
+
+
+def test_damaged_exif_does_not_spoil_an_avif():
+    exif = Image.Exif()
+    exif[271] = "Maker"
+    data = encode(scene(), "AVIF", exif=exif.tobytes(), speed=10)
+    assert decode(data).metadata == 1 and decode(data.replace(b"MM\0*", b"junk")).metadata == 0
 
 
 def test_a_quirky_jpeg_may_end_in_gray():

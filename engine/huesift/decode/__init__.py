@@ -1,7 +1,8 @@
 """Bytes, Pillow images and arrays in; upright sRGB pixels out.
 
-`jpeg` is the short path. Each other format has a reader that returns `frames.Contents`, and `display` turns
-any frame into what a viewer shows. Pillow is imported only for images that need it.
+`jpeg` is the short path. Each other format has an entry in `formats.FORMATS` and a reader that returns
+`frames.Contents`. `reading` runs the reader, and `display` turns a frame into what a viewer shows. Pillow is
+imported only for images that need it.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from huesift.decode.formats import (
 )
 from huesift.decode.jpeg import decode_jpeg, raw_jpeg
 from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size
-from huesift.decode.picture import LOSSLESS, Picture, Pixels, RawFrame
+from huesift.decode.picture import LOSSLESS, MAX_LABELS, Picture, Pixels, RawFrame
 from huesift.errors import DecoderError, ImageError
 
 if TYPE_CHECKING:
@@ -52,14 +53,10 @@ __all__ = [
 _NO_MEMORY_REASON = "not enough memory to decode it: free some, or use fewer workers"
 #: Damaged data does not cause these: a fault in code does, or a missing library, or a warning made an error.
 _NOT_DAMAGE = (
-    AssertionError,
-    AttributeError,
-    ImportError,
-    NameError,
-    NotImplementedError,
-    TypeError,
-    Warning,
-)
+ AssertionError, AttributeError, ImportError, NameError, NotImplementedError, SystemError, TypeError, Warning
+)  # fmt: skip
+#: This many pixels across and down tell most arrays from label maps, with no need to load Pillow.
+_GLANCE = 12
 _LIBRARIES = ("huesift", "imagecodecs", "isal", "pillow", "pillow-heif", "simplejpeg", "tifffile")
 
 
@@ -76,7 +73,7 @@ def decode(
     if isinstance(image, (bytearray, memoryview)):
         image = bytes(image)
     kind = _readable_format(image) if isinstance(image, bytes) else "image"
-    try:
+    with _explained(kind):
         if not isinstance(image, bytes):
             return _from_object(image, side)
         if kind == "JPEG":
@@ -84,10 +81,6 @@ def decode(
         from huesift.decode.reading import pictures
 
         return next(pictures(image, kind, side, limit=1))
-    except ImageError:
-        raise
-    except Exception as error:
-        raise _explain(error, kind) from error
 
 
 def decode_frames(data: bytes, *, side: int | None) -> Iterator[Pixels]:
@@ -170,7 +163,7 @@ def _explain(error: Exception, kind: str) -> ImageError:
         return ImageError(
             f"the Pillow image cannot be loaded ({detail}): if it was closed or verified, open it again"
         )
-    if isinstance(error, _NOT_DAMAGE):
+    if isinstance(error, _NOT_DAMAGE) or type(error) is RuntimeError:
         return DecoderError(
             f"the {kind} decoder failed ({type(error).__name__}: {detail}); the file may be intact: "
             "upgrade or reinstall huesift and its libraries"
@@ -186,6 +179,16 @@ def _from_array(array: NDArray[Any]) -> Picture:
         )
     height, width, _ = array.shape
     check_size(width, height)
+    glance = array[:: -(-height // _GLANCE), :: -(-width // _GLANCE)]
+    if len(set(glance.tobytes())) <= MAX_LABELS:
+        from PIL import Image
+
+        from huesift.decode.measurements import as_labels
+
+        image = Image.fromarray(array)
+        if labels := as_labels(image):
+            pixels = np.ascontiguousarray(array if labels is image else labels)
+            return Picture(pixels, width, height, is_data=True)
     return Picture(np.ascontiguousarray(array), width, height)
 
 

@@ -60,23 +60,26 @@ def read(data: bytes) -> Contents:
     orientation = _ORIENTATIONS[named.get(b"irot", b"\0")[0] & 3][mirroring]
     durations = [*track.durations] if track and len(track.durations) > 1 else [None]
 
+    iinf = parts.get(b"iinf", NO_BOX)
+
     def frames() -> Frames:
+        coded = bytearray(data)  # libavif refuses a picture whose EXIF is damaged, so it is shown none
+        coded[iinf.start : iinf.end] = _body(data, iinf).replace(b"Exif", b"skip")
         # Asked for one frame of an animation, imagecodecs writes past its buffer. But the first frame is
         # usually stored as a still too, and libavif decodes that alone if the file is branded as one.
         done = 0
         if len(durations) == 1 or (track and (primary, track.first_frame) in (part[:2] for part in ranges)):
-            still = data[:8] + b"avif" + data[12:] if len(durations) > 1 else data
+            still = coded[:8] + b"avif" + coded[12:] if len(durations) > 1 else coded
             values = imagecodecs.avif_decode(still, numthreads=1)
             yield Frame(Samples.of(values, depth), profile, orientation, durations[0])
             done = 1
         if len(durations) * size[0] * size[1] * 4 * -(-depth // 8) > MAX_BYTES:
             raise ImageError(f"the AVIF's frames pass the limit of {MAX_BYTES:,} bytes: shorten it")
-        for values, duration in [*zip(imagecodecs.avif_decode(data, numthreads=1), durations, strict=True)][
-            done:
-        ]:
+        every = imagecodecs.avif_decode(coded, numthreads=1)
+        for values, duration in zip(every[done:], durations[done:], strict=True):
             yield Frame(Samples.of(values, depth), profile, orientation, duration)
 
-    exif = _exif(data, parts[b"iinf"], ranges) if b"iinf" in parts else NO_EXIF
+    exif = NO_EXIF if iinf is NO_BOX else _exif(data, iinf, ranges)
     return Contents(size, frames(), len(durations), depth, UNKNOWN_QUALITY, exif)
 
 

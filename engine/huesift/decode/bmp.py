@@ -7,6 +7,7 @@ from PIL import BmpImagePlugin
 from huesift.decode.frames import Contents, Frame, Frames
 from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
+from huesift.errors import ImageError
 
 
 class _WholeFile(io.BytesIO):
@@ -20,7 +21,10 @@ class _WholeFile(io.BytesIO):
 
 def read(data: bytes) -> Contents:
     """Read the header. `Image.open` is not used: it would apply the host's MAX_IMAGE_PIXELS."""
-    image = BmpImagePlugin.BmpImageFile(_WholeFile(data))
+    try:
+        image = BmpImagePlugin.BmpImageFile(_WholeFile(data))
+    except OSError as error:
+        raise ImageError(f"the BMP is damaged or of a rare kind ({error}): save it as PNG") from error
 
     def frames() -> Frames:
         image.load()

@@ -31,13 +31,13 @@ _VANISHING_INK = 0.1
 _GRAY_GROUND = (96, 96, 96)
 
 
-def display(frame: Frame, factor: int) -> tuple[Pixels, bool, bool]:
-    """The frame's pixels with both sides divided by `factor`, whether any was not opaque, and `is_data`."""
+def displayable(frame: Frame) -> tuple[Image.Image, bool]:
+    """The frame in a mode that `show` takes, and whether it is data. An animation is never a label map."""
     image, is_data = _in_8_bits(frame.image)
     image = _plain(image)
-    if not is_data and frame.duration is None and image.mode in ("L", "RGB") and (labels := as_labels(image)):
-        image, is_data = labels, True
-    return show(image, frame.profile, frame.orientation, factor), image.mode not in _PLAIN_MODES, is_data
+    if frame.duration is None and image.mode in ("L", "RGB") and (labels := as_labels(image)):
+        return labels, True
+    return image, is_data
 
 
 def show(image: Image.Image, profile: Profile, orientation: int, factor: int) -> Pixels:

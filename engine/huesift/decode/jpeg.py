@@ -65,7 +65,7 @@ def decode_jpeg(data: bytes, side: int | None) -> Picture:
             pixels = _as_shown(pixels, components, profile, exif.orientation, factor // scale)
     if exif.orientation > 4:
         width, height = height, width
-    is_data = bool(pixels.item(0) <= NEARLY_BLACK and pixels.max() <= NEARLY_BLACK)
+    is_data = _is_nearly_black(pixels)
     return Picture(
         pixels, width, height, 8, 1, exif.fields, exif.taken, _quality(tables), False, is_data, "JPEG"
     )
@@ -79,7 +79,21 @@ def raw_jpeg(data: bytes) -> RawFrame:
     with DECODING.reserved(memory + width * height * 12):
         samples = _decompress(data, scan, (width, height), 1, mode)
     samples = upright(~samples if mode == "CMYK" else samples, exif.orientation)
-    return RawFrame(samples, mode=mode, profile=profile or None)
+    return RawFrame(
+        samples,
+        None,
+        0,
+        mode,
+        8,
+        profile or None,
+        exif.orientation,
+        mode != "CMYK" and _is_nearly_black(samples),
+    )
+
+
+def _is_nearly_black(pixels: Pixels) -> bool:
+    """As a mask saved as JPEG is. Such pixels are not stretched: most of their range is the coding's noise."""
+    return bool(pixels.item(0) <= NEARLY_BLACK and pixels.max() <= NEARLY_BLACK)
 
 
 def luminance_steps(data: bytes) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from huesift.decode.frames import Samples
-from huesift.decode.picture import NEARLY_BLACK, Pixels
+from huesift.decode.picture import MAX_LABELS, NEARLY_BLACK, Pixels
 
 #: The values that stand for white. Sensors of 8, 10 and 12 bits are often saved unscaled in 16.
 _INTEGER_WHITES = (255, 1023, 4095, 65535)
@@ -24,13 +24,15 @@ _LEAST_CONTRAST = 1 / 6
 _OUTLIERS = 0.001
 #: Enough samples to place those ends.
 _SAMPLED = 2**15
+#: A no-data value lies further from the other samples than this many times their range.
+_NO_DATA_GAP = 2
 
-#: A label map has at most this many values. Smoothed edges alone give a drawing more.
-MAX_LABELS = 64
 #: In a label map at least this share of pixels equal the one to their left. In a dithered picture few do.
 _FLAT_SHARE = 0.9
 #: Segmentation data sets mark the pixels that have no label with this value.
 _UNLABELLED = 255
+#: Where the highest label is shown: well apart from unlabelled pixels.
+_BRIGHTEST_LABEL = 208
 
 
 def to_8_bits(samples: Samples) -> tuple[Image.Image, bool]:
@@ -76,7 +78,12 @@ def _scaled(values: NDArray[Any], black: float, white: float) -> Pixels:
 
 def _black_and_white(values: NDArray[Any], bits: int) -> tuple[float, float]:
     """The usual range of the type if the samples fill it as a photo would, and otherwise their own range."""
-    low, high = _own_range(values)
+    measured = _measured(values)
+    if bits == 16 and values.dtype.kind == "u" and not ((measured % 257).any() and (measured % 256).any()):
+        return 0, 65535  # widened from 8 bits
+    low, high = np.quantile(measured, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
+    if low == high:  # a small object on an even background is no outlier
+        low, high = measured.min().item(), measured.max().item()
     if values.dtype.kind == "f":
         whites, overshoot = list(_FLOAT_WHITES), _FLOAT_OVERSHOOT
     else:
@@ -88,27 +95,24 @@ def _black_and_white(values: NDArray[Any], bits: int) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0), max(high, 0))
 
 
-def _own_range(values: NDArray[Any]) -> tuple[float, float]:
-    """The lowest and highest sample, apart from NaN, infinities, outliers and values that mean "no data"."""
+def _measured(values: NDArray[Any]) -> NDArray[Any]:
+    """An even sample of the values, without NaN, infinities and any value that means "no data"."""
     step = max(1, int((values.size / _SAMPLED) ** 0.5))
     for part in (values[::step, ::step], values):  # the second if the first missed a small object
         finite = part[np.isfinite(part)]
-        ends = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-        if ends[0] < ends[1]:
+        if finite.size and finite.min() < finite.max():
             break
-    # A no-data value, such as 0, -9999 or 65535, is the lowest or the highest, however many pixels have it.
-    inner = finite[(finite > ends[0]) & (finite < ends[1])]
+    else:
+        return finite[:1] if finite.size else np.zeros(1)
+    # A no-data value, such as -9999 or 65535, is the lowest or the highest, and lies far from all the rest.
+    lowest, highest = finite.min().item(), finite.max().item()
+    inner = finite[(finite > lowest) & (finite < highest)]
     if not inner.size:
-        return ends
-    low, high = np.quantile(inner, [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
-    span = high - low or min(low - ends[0], ends[1] - high)
-    return ends[0] if low - ends[0] <= span and _is_common(finite, ends[0]) else low, (
-        ends[1] if ends[1] - high <= span and _is_common(finite, ends[1]) else high
-    )
-
-
-def _is_common(values: NDArray[Any], value: float) -> bool:
-    return bool(np.count_nonzero(values == value) > _OUTLIERS * values.size)
+        return finite
+    low, high = inner.min().item(), inner.max().item()
+    near = _NO_DATA_GAP * (high - low or min(low - lowest, highest - high))
+    low, high = lowest if low - lowest <= near else low, highest if highest - high <= near else high
+    return finite[(finite >= low) & (finite <= high)]
 
 
 def as_labels(image: Image.Image) -> Image.Image | None:
@@ -117,16 +121,16 @@ def as_labels(image: Image.Image) -> Image.Image | None:
     if not counted:
         return None
     colours = np.array([colour for _, colour in counted]).reshape(len(counted), -1)
-    labels = colours[colours != _UNLABELLED]
+    labels = colours[(colours != _UNLABELLED).any(1)]
     low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
-    if high > NEARLY_BLACK or np.ptp(colours, axis=1).max() > NEARLY_BLACK:
-        is_gray = (colours == colours[:, :1]).all()
-        if not (is_gray or colours.max() < MAX_LABELS):
-            return None
-        pixels = np.asarray(image)
-        if np.count_nonzero(pixels[:, 1:] != pixels[:, :-1]) > (1 - _FLAT_SHARE) * pixels.size:
-            return None
-    if low == high or high >= MAX_LABELS:
+    is_small, is_gray = high < MAX_LABELS, (colours == colours[:, :1]).all()
+    if not (0 < high <= NEARLY_BLACK or ((is_small or is_gray) and _is_flat(np.asarray(image)))):
+        return None
+    if low == high or not is_small:
         return image
-    white = high + (labels.size < colours.size)  # keeps the highest label apart from unlabelled pixels
-    return image.point(_scaled(np.arange(256), low, white).tolist() * len(image.mode))
+    levels = _scaled(np.arange(256), low, low + (high - low) * 255 / _BRIGHTEST_LABEL)
+    return image.point(levels.tolist() * len(image.mode))
+
+
+def _is_flat(pixels: Pixels) -> bool:
+    return bool(np.count_nonzero(pixels[:, 1:] != pixels[:, :-1]) <= (1 - _FLAT_SHARE) * pixels.size)

@@ -13,6 +13,8 @@ UNKNOWN_QUALITY = 0
 LOSSLESS = 101
 #: An 8-bit picture with no brighter sample looks black, so its samples are labels or counts.
 NEARLY_BLACK = 15
+#: A label map has at most this many values. Smoothed edges alone give a drawing more.
+MAX_LABELS = 64
 #: A panorama's short side keeps this fraction of the side asked for, or it would blur into a line.
 _SHORT_SIDE_DIVISOR = 4
 
@@ -62,6 +64,12 @@ class RawFrame:
     """The bits in use: 10-bit samples are uint16 from 0 to 1023."""
     profile: bytes | tuple[int, int] | None = None
     """An ICC profile, or the H.273 code points of the primaries and the transfer curve."""
+    orientation: int = 1
+    """The EXIF orientation that was applied, 1-8."""
+    is_data: bool = False
+    """As in `Picture`, for this frame."""
+    lossless: bool = False
+    """Whether `Picture.quality` is LOSSLESS."""
 
 
 def upright(stored: NDArray[_Sample], orientation: int) -> NDArray[_Sample]:

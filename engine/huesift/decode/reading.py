@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageMode
 
-from huesift.decode.display import display
+from huesift.decode.display import displayable, show
 from huesift.decode.formats import FORMATS
 from huesift.decode.frames import Contents, Frame, Patch, Samples, animate
 from huesift.decode.limits import check_size
-from huesift.decode.picture import UNKNOWN_QUALITY, Picture, RawFrame, reduction, upright
+from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, Picture, RawFrame, reduction, upright
 from huesift.decode.tags import read_exif
 from huesift.workers.budget import DECODING
 
@@ -76,12 +76,13 @@ def _each(
 
 def _picture(kind: str, side: int | None, contents: Contents, frame: Frame) -> Picture:
     width, height = frame.image.size
-    pixels, alpha, is_data = display(frame, reduction(width, height, side))
+    image, is_data = displayable(frame)
+    pixels = show(image, frame.profile, frame.orientation, reduction(width, height, side))
     if frame.orientation in (5, 6, 7, 8):
         width, height = height, width
     count, exif = min(contents.count, _MAX_COUNTED_FRAMES), contents.exif
     facts = contents.depth, count, exif.fields, exif.taken, contents.quality
-    return Picture(pixels, width, height, *facts, alpha, is_data, kind)
+    return Picture(pixels, width, height, *facts, image.mode in ("LA", "RGBA"), is_data, kind)
 
 
 def _raw(contents: Contents, frame: Frame) -> RawFrame:
@@ -100,4 +101,7 @@ def _raw(contents: Contents, frame: Frame) -> RawFrame:
         image.mode,
         image.bits,
         frame.profile or None,
+        frame.orientation,
+        displayable(frame)[1],
+        contents.quality == LOSSLESS,
     )

@@ -105,6 +105,8 @@ def _load(page: Any, data: bytes) -> tuple[Samples, NDArray[Any] | None]:
         is_ycbcr and (page.compression != COMPRESSION.JPEG or page.planarconfig != 1)
     ):
         return _through_libtiff(page, data), None
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise ImageError(f"TIFF compression {int(page.compression)} is not read: save it with LZW or Deflate")
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
     bits = page.bitspersample
