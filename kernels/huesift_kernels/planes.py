@@ -1,4 +1,4 @@
-"""Luminance planes in float32: making, smoothing, halving and warping them. Sides are at least 10."""
+"""Luminance and chroma planes in float32: making, smoothing, halving and warping them. Sides are at least 10."""
 
 from typing import Any
 
@@ -37,6 +37,22 @@ def luminance(pixels: Array, out: Array) -> None:
         rgb = load(pixels, 3 * at, 24)
         red, green = convert(every(rgb, 0, 3), np.float32), convert(every(rgb, 1, 3), np.float32)
         store(out, at, red * 0.299 + green * 0.587 + convert(every(rgb, 2, 3), np.float32) * 0.114)
+
+
+@kernel("blue", "red")
+def chroma(pixels: Array, blue: Array, red: Array) -> None:
+    """JPEG's Cb and Cr, about zero, of each 2x2 block of (h, w, 3) bytes."""
+    (rows, columns), pitch = blue.shape, 3 * pixels.shape[1]
+    for y in range(rows):
+        for start in range(0, columns, 8):
+            x = min(start, columns - 8)
+            at = 2 * y * pitch + 6 * x
+            both = convert(load(pixels, at, 48), np.int16) + convert(load(pixels, at + pitch, 48), np.int16)
+            r = convert(every(both, 0, 6) + every(both, 3, 6), np.float32) * 0.25
+            g = convert(every(both, 1, 6) + every(both, 4, 6), np.float32) * 0.25
+            b = convert(every(both, 2, 6) + every(both, 5, 6), np.float32) * 0.25
+            store(blue, y * columns + x, (b - g) * 0.5 + (g - r) * 0.1687)
+            store(red, y * columns + x, (r - g) * 0.5 + (g - b) * 0.0813)
 
 
 @kernel("row", "out")

@@ -54,3 +54,9 @@ def test_compare_tiles(shape, tone):
     tiles.compare_tiles(a, b, *tone, out)
     expected = twin.compare_tiles(a.astype(float), b.astype(float), *tone)
     np.testing.assert_allclose(out.reshape(tiles.FIGURES, -1), expected, rtol=1e-3, atol=0.01)
+
+
+def test_chroma(shape):
+    pixels = noise((shape[0] + 9, shape[1] + 8, 3)).astype(np.uint8)
+    planes = [channel.plane(0) for channel in pyramid.Pyramid(pixels).chroma()]
+    np.testing.assert_allclose(planes, twin.chroma(pixels), atol=1e-3)

@@ -74,3 +74,9 @@ def compare_tiles(a, b, gain, slack, blur):
             [*moments, u.min(), v.min(), u.max(), v.max(), *energies, *peaks, (error * (p + q) / 2).mean()]
         )
     return np.transpose(figures)
+
+
+def chroma(pixels):
+    rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+    blocks = pixels[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2, 3).mean((1, 3))
+    return blocks @ [-0.1687, -0.3313, 0.5], blocks @ [0.5, -0.4187, -0.0813]

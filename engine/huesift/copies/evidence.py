@@ -8,6 +8,9 @@ class Evidence:
     """No field depends on which image is the first. Measuring stops once a pair is seen to differ, and the
     later fields then keep their defaults."""
 
+    equal: bool = False  #: the pixels, or for data the stored samples, are exactly equal
+    data_images: int = 0  #: how many of the two hold measurements or labels, such as a mask or a depth map
+
     aligned: bool = False  #: some transform makes the two correlate
     misfit: float = 1.0  #: the share of variance left unexplained, in the tiles that match best
     viewpoint_moved: bool = False  #: each frame sticks out of the other, or one is skewed
@@ -34,7 +37,9 @@ class Evidence:
     pixels: int = 0  #: in the image with the lower resolution
     tiles: int = 0  #: how many 8x8 tiles were compared
     graphic: bool = False  #: they are text or a drawing, not a photo
-    rewritten: bool = False  #: the changed tiles hold characters or strokes in both images
+    rewritten: bool = False  #: where they differ, both hold characters or strokes
     simple: bool = False  #: they show so little that different pictures could match by chance
+    illegible: bool = False  #: some print is too small or too coarsely saved to show a changed character
 
     frames_match: bool = True  #: every later frame or page matches as the first does
+    speed_differs: bool = False  #: the frames are shown for other times

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from bench.edits import EDITS, edit
 from bench.lookalikes import FAMILIES, encode, member, night, resave, scene
 from huesift.copies.pixels import fingerprint, judge, nearest_in_crowd
+from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Pyramid
-from huesift.copies.pixels.tone import has_other_spot
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.demo import draw_scene
 from huesift.errors import ImageError
@@ -179,8 +179,8 @@ def test_spots_are_looked_for_under_a_slight_tilt():
     pixels, tilt = np.asarray(scene(2, (1600, 1200))), Transform(1, 0.0005, 0, -0.0005, 1, 0)
     spotted = pixels.copy()
     spotted[500:520, 700:720] = 255, 0, 255
-    assert not has_other_spot(Overlay(Pyramid(pixels), Pyramid(pixels), tilt))
-    assert has_other_spot(Overlay(Pyramid(pixels), Pyramid(spotted), tilt))
+    assert not has_colour_patch(Overlay(Pyramid(pixels), Pyramid(pixels), tilt))
+    assert has_colour_patch(Overlay(Pyramid(pixels), Pyramid(spotted), tilt))
 
 
 def test_camera_originals_beat_their_resaves(images):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from huesift.copies.evidence import Evidence
+from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.framing import frame
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Pyramid
@@ -33,7 +34,7 @@ def measure_blanks(overlay: Overlay) -> Evidence:
     same_grain = (
         grain.max() < _NO_GRAIN or tiles.covariance.mean() > _GRAIN * math.sqrt(grain.prod()) + 5 * _NO_GRAIN
     )
-    same_colour = shift <= _SHIFT[base.quality != other.quality]
+    same_colour = shift <= _SHIFT[base.quality != other.quality] and not has_colour_patch(overlay)
     match = bool(same_grain and same_colour) and not (framing.edits or taken_apart(base, other))
     return Evidence(
         aligned=True, misfit=float(not match), blank=True, blanks_match=match, resized=bool(framing.larger)

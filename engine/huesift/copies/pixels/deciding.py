@@ -17,6 +17,14 @@ _ROUNDING = 0.05
 
 def decide(seen: Evidence) -> Verdict:
     """The kind, score, reason and edits. The first objection that holds makes the pair no copy."""
+    if seen.equal:  # the first frame is settled, whatever else was measured on it
+        seen = Evidence(
+            equal=True,
+            aligned=True,
+            misfit=0.0,
+            frames_match=seen.frames_match,
+            speed_differs=seen.speed_differs,
+        )
     score, edits = max(1 - seen.misfit, 0.0), _edits(seen)
     if reason := _objection(seen):
         return Verdict("similar" if seen.misfit < _SIMILAR_MISFIT else "different", score, reason)
@@ -35,16 +43,18 @@ def _objection(seen: Evidence) -> str:
     )
     most, doubt = (_MAX_OVERLAID, _OVERLAID_DOUBT) if seen.overlaid else (_MAX_RETOUCHED, _RETOUCHED_DOUBT)
     too_changed = seen.changed_share > most or seen.changed_share * seen.misfit > doubt
+    reframed_data = (seen.frame_edits or seen.resized) and not (changed or seen.tone_edits or seen.blank)
     table = (
         (not seen.aligned, "the pixels do not match"),
         (seen.blank and not seen.blanks_match, "neither shows anything to match"),
         (seen.misfit > COPY_MISFIT, "the details do not match"),
         (seen.viewpoint_moved, "the viewpoint moved"),
+        (seen.data_images == 2 and not reframed_data, "they hold data, and their samples differ"),
         (seen.own_noise, "each has its own noise: they are two exposures"),
         (seen.own_detail, "their fine detail differs: they are two exposures"),
         (seen.taken_apart and unequal, "they were taken at different times"),
         (tiny, "they are too small for these edits to be proved"),
-        (changed and (seen.rewritten or seen.graphic), "the text or drawing differs in places"),
+        (seen.rewritten or (changed and seen.graphic), "the text or drawing differs in places"),
         (seen.graphic and seen.colour_patch, "the drawing's colours differ in places"),
         (seen.simple, "so simple a picture in another colour, place or direction is another picture"),
         (too_changed, "each shows something that the other does not"),
@@ -61,4 +71,10 @@ def _edits(seen: Evidence) -> tuple[str, ...]:
         edits += (seen.change,)
     elif seen.colour_patch and not edits:
         edits += ("retouch",)
+    others = {
+        "values": seen.data_images and not edits,
+        "legibility": seen.illegible,
+        "speed": seen.speed_differs,
+    }
+    edits += tuple(name for name, found in others.items() if found)
     return tuple(dict.fromkeys(edits))

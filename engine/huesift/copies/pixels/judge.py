@@ -1,5 +1,6 @@
 """The verdict on two images: put them in order, then align, measure and decide."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,13 +13,15 @@ from huesift.copies.pixels.aligning import align, whole_frames
 from huesift.copies.pixels.blanks import is_blank, measure_blanks
 from huesift.copies.pixels.comparison import Comparison, compare_aligned
 from huesift.copies.pixels.deciding import decide
-from huesift.copies.pixels.keeper import prefer
+from huesift.copies.pixels.keeper import prefer, prefer_by_file
 from huesift.copies.pixels.measuring import measure
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.pyramid import CLOSE_SIDE, Content, Pyramid
+from huesift.copies.pixels.pyramid import Content, Pyramid
+from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples
+from huesift.copies.pixels.timeline import Timeline
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.copies.verdict import Verdict
-from huesift.decode import decode_frames
+from huesift.decode.picture import Pixels
 
 #: An image is the coarser of a pair if it has under this share of the other's pixels on the same ground.
 _COARSER = 0.9
@@ -34,14 +37,12 @@ def judge(
     """
     one, two = Pyramid(first), Pyramid(second)
     rough = _in_order(one, two, Transform(*map(float, warp)))
-    evidence, overlay, pair = _examine(rough)
+    evidence, overlay, pair = _examine_first_frames(rough)
+    if max(one.picture.frames, two.picture.frames) > 1 and decide(evidence).is_copy:
+        evidence = _with_later_frames(evidence, overlay)
     verdict = decide(evidence)
-    if verdict.is_copy and max(one.picture.frames, two.picture.frames) > 1:
-        evidence = replace(evidence, frames_match=_later_frames_match(overlay, verdict.kind))
-        verdict = decide(evidence)
     if verdict.is_copy:
-        larger = (1 if _pixels(overlay.base) > _pixels(overlay.other) else -1) * evidence.resized
-        better, why, detail = prefer(pair, evidence) if pair else (larger, "larger" * abs(larger), larger)
+        better, why, detail = prefer(pair, evidence) if pair else prefer_by_file(overlay, evidence)
         verdict = replace(verdict, better=better, why=why, detail=detail)
     verdict = replace(verdict, warp=overlay.warp.inverse(), evidence=evidence if explain else None)
     return verdict if rough.base is one else verdict.swapped()
@@ -74,22 +75,34 @@ def _examine(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
     return measure(pair), pair.overlay, pair
 
 
-def _later_frames_match(overlay: Overlay, kind: str) -> bool:
-    """Whether every frame matches at least as closely as the first did."""
-    base, other = overlay.base, overlay.other
-    if base.picture.frames != other.picture.frames:
-        return False
-    frames = zip(
-        *(decode_frames(bytes(image.content), side=CLOSE_SIDE) for image in (base, other)), strict=False
-    )
-    next(frames)
-    return all(
-        np.array_equal(one, two)
-        or decide(_examine(Overlay(base.frame(one), other.frame(two), overlay.warp))[0]).kind
-        in ("same", kind)
-        for one, two in frames
-    )
+def _examine_first_frames(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
+    """`_examine`, and the exact comparisons wherever they could change its answer."""
+    images = rough.base, rough.other
+    data_images = sum(image.picture.is_data for image in images)
+    if data_images and has_equal_samples(*images):
+        return Evidence(equal=True, data_images=data_images), Overlay(*images, IDENTITY), None
+    evidence, overlay, pair = _examine(rough)
+    one, two = (image.picture for image in images)
+    # An 8-bit blank is displayed as it is stored, and one that was saved again is only a plain colour.
+    if not (evidence.blank and max(one.depth, two.depth) <= 8 and one.quality != two.quality):
+        evidence = replace(evidence, data_images=data_images)
+    if not data_images and decide(evidence).kind != "same" and has_equal_pixels(*images):
+        return Evidence(equal=True), Overlay(*images, IDENTITY), None
+    return evidence, overlay, pair
 
 
-def _pixels(image: Pyramid) -> int:
-    return image.picture.width * image.picture.height
+def _with_later_frames(first: Evidence, overlay: Overlay) -> Evidence:
+    """Add whether every frame matches at least as closely as the first did, and is shown for as long."""
+    base, other, kinds = overlay.base, overlay.other, ("same", decide(first).kind)
+    timeline = Timeline(base, other)
+
+    def match(ours: Pixels, theirs: Pixels) -> bool:
+        return (
+            np.array_equal(ours, theirs)
+            or decide(_examine(Overlay(base.frame(ours), other.frame(theirs), overlay.warp))[0]).kind in kinds
+        )
+
+    for pairs, same_speed in timeline.pairings():
+        if all(itertools.starmap(match, timeline.frames(pairs[1:]))):
+            return replace(first, speed_differs=not same_speed)
+    return replace(first, frames_match=False)

@@ -1,12 +1,16 @@
 """Which of two copies to keep."""
 
-import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from huesift.copies.evidence import Evidence
 from huesift.copies.pixels.changes import SHARPER
 from huesift.copies.pixels.coefficients import requantised
 from huesift.copies.pixels.comparison import Comparison
 from huesift.copies.pixels.detail import more_detail
+from huesift.copies.pixels.overlay import Overlay
+from huesift.decode import LOSSLESS
 
 
 def _more_detail(pair: Comparison, seen: Evidence) -> int:
@@ -23,22 +27,39 @@ def prefer(pair: Comparison, seen: Evidence) -> tuple[int, str, int]:
     The first reason that tells them apart decides.
     """
     framing, tone = pair.framing, pair.tone
-    base, other, detail = pair.overlay.base.picture, pair.overlay.other.picture, _more_detail(pair, seen)
+    detail = _more_detail(pair, seen)
     ours, theirs = framing.beyond
     padded = [bool(margins & {"border", "caption"}) for margins in framing.beyond]
     marked = pair.changes.marked if pair.changes and not seen.refocused else 0
     # A mark that hides texture can pass for the absence of one, and it is seldom the source that bears a mark.
     unmarked = -marked if abs(marked) >= SHARPER[marked * detail > 0] else 0
-    for lead, why in (
+    reasons = (
         (("scene" in ours) - ("scene" in theirs), "uncropped"),
         (padded[1] - padded[0], "without the added border or caption"),
         (unmarked, "without the added border, caption or watermark"),
         (("blank" in ours) - ("blank" in theirs), "uncropped"),
         (tone.gray[1] - tone.gray[0] if "gray" in tone.edits else 0, "in colour"),
         (detail, "most real detail"),
+    )
+    return *_first_reason(pair.overlay, reasons), detail
+
+
+def prefer_by_file(overlay: Overlay, seen: Evidence) -> tuple[int, str, int]:
+    """`prefer` for pictures that are equal or blank, so that only their files can tell them apart."""
+    base, other = overlay.base.picture, overlay.other.picture
+    if larger := int(np.sign(base.width * base.height - other.width * other.height)):
+        return larger, "larger", larger
+    source = ((other.quality == LOSSLESS) - (base.quality == LOSSLESS)) * seen.equal
+    return *_first_reason(overlay, [(source, "the lossless file was made from it")]), 0
+
+
+def _first_reason(overlay: Overlay, reasons: Sequence[tuple[float, str]]) -> tuple[int, str]:
+    base, other = overlay.base.picture, overlay.other.picture
+    for lead, why in (
+        *reasons,
         (base.depth - other.depth, "more bits per channel"),
         (base.metadata - other.metadata, "has its camera metadata"),
     ):
         if lead:
-            return int(math.copysign(1, lead)), why, detail
-    return 0, "", detail
+            return int(np.sign(lead)), why
+    return 0, ""

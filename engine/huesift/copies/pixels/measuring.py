@@ -5,16 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from huesift.copies.evidence import Evidence
+from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.comparison import REFOCUSED, Comparison
 from huesift.copies.pixels.deciding import COPY_MISFIT
 from huesift.copies.pixels.graphics import REWRITTEN, Drawing, find_drawing, is_rewritten
+from huesift.copies.pixels.legibility import SmallPrint, compare_small_print
 from huesift.copies.pixels.shots import has_fresh_noise, has_other_detail, taken_apart
-from huesift.copies.pixels.tone import has_other_spot
 
 #: A graphic with fewer tiles of strokes, at the size of the study, is too simple for an edit to be proved.
 _MIN_STROKES = 40
 #: A second shot that lies inside the first has a larger misfit than this; a true crop seldom has.
 _ZOOM_MISFIT = 0.008
+#: Saving without resizing blurs by half of this at most (see `Tiles.blur`), even as a coarse WebP.
+_SOFTENED = 0.11
 
 
 def measure(pair: Comparison) -> Evidence:
@@ -36,7 +39,7 @@ def measure(pair: Comparison) -> Evidence:
         changed_share=float(changes.share) if changes else 0.0,
         change=changes.edit if changes else "",
         overlaid=bool(changes and changes.overlaid),
-        colour_patch=tone.has_patch or (pair.close and not pair.edits and has_other_spot(overlay)),
+        colour_patch=tone.has_patch or (not (pair.edits or changes) and has_colour_patch(overlay)),
         own_noise=pair.close
         and has_fresh_noise(tiles, overlay.step, same_settings=same_settings, tone_changed=bool(tone.edits)),
         own_detail=pair.close and may_be_zoomed and has_other_detail(tiles, overlay.step),
@@ -49,12 +52,21 @@ def measure(pair: Comparison) -> Evidence:
     if seen.own_noise or seen.rewritten:
         return seen
     if not (changes or pair.edits or seen.colour_patch):
-        return replace(seen, sharpness_differs=not seen.refocused and pair.generations.differ_in_sharpness())
+        return _with_subtle_differences(seen, pair)
     if not (pair.paper or pair.sparse):
         return seen
     drawing = find_drawing(tiles, changes.tiles if changes else None)
     rewritten = bool(changes and drawing.strokes[changes.tiles].mean() > REWRITTEN)
     return replace(seen, graphic=drawing.is_graphic, rewritten=rewritten, simple=_is_simple(pair, drawing))
+
+
+def _with_subtle_differences(seen: Evidence, pair: Comparison) -> Evidence:
+    """The last checks of a pair that would otherwise be `same`."""
+    softened = not seen.resized and abs(pair.tiles.blur) > _SOFTENED
+    if seen.refocused or softened or pair.generations.differ_in_sharpness():
+        return replace(seen, sharpness_differs=True)
+    text = compare_small_print(pair.overlay) if pair.paper else SmallPrint()
+    return replace(seen, rewritten=text.rewritten, illegible=text.illegible)
 
 
 def _is_simple(pair: Comparison, drawing: Drawing) -> bool:

@@ -1,5 +1,6 @@
 """One decoded image and its luminance at every halving."""
 
+import copy
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.pixels.noise import GIF_QUALITY, quantiser_step
 from huesift.copies.transform import Transform
-from huesift.decode import Picture, decode
+from huesift.decode import LOSSLESS, Picture, decode
 from huesift_kernels import planes
 
 Content = bytes | NDArray[np.uint8]
@@ -21,13 +22,19 @@ CLOSE_SIDE = 1280
 MIN_SIDE = 12
 
 
-def luminance(pixels: NDArray[np.uint8]) -> Plane:
-    """The luminance of RGB pixels, with a side that is too short for the kernels repeated."""
+def _at_least(pixels: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """Contiguous pixels, repeated along a side that is too short for the kernels."""
     for axis in (0, 1):
-        if pixels.shape[axis] < MIN_SIDE:
-            pixels = pixels.repeat(math.ceil(MIN_SIDE / pixels.shape[axis]), axis)
+        if pixels.shape[axis] < side:
+            pixels = pixels.repeat(math.ceil(side / pixels.shape[axis]), axis)
+    return np.ascontiguousarray(pixels)
+
+
+def luminance(pixels: NDArray[np.uint8]) -> Plane:
+    """The luminance of RGB pixels."""
+    pixels = _at_least(pixels, MIN_SIDE)
     plane = np.empty(pixels.shape[:2], np.float32)
-    planes.luminance(np.ascontiguousarray(pixels), plane)
+    planes.luminance(pixels, plane)
     return plane
 
 
@@ -67,14 +74,31 @@ class Pyramid:
         self.content = content
         self.picture = picture = decode_within(content, side)
         self.is_gif = isinstance(content, bytes) and content[:3] == b"GIF"
+        self.is_lossless = picture.quality == LOSSLESS or isinstance(content, np.ndarray)
         self.step = quantiser_step(GIF_QUALITY if self.is_gif else picture.quality)
-        self._levels = [luminance(picture.pixels)]
         rows, columns = picture.pixels.shape[:2]
         self.reduction = 1 << round(math.log2(max(picture.width / columns, picture.height / rows)))
+        plane = luminance(picture.pixels)
+        self._start_from(plane, plane.shape[1] / columns, plane.shape[0] / rows)
+
+    def _start_from(self, plane: Plane, across: float, down: float) -> None:
+        """Make `plane` level 0. It has this many pixels for each decoded one, across and down."""
+        self._levels = [plane]
         #: The frame's size at level 0. A reduced picture may end in a part of a pixel.
-        self.width = picture.width / self.reduction * (self._levels[0].shape[1] // columns)
-        self.height = picture.height / self.reduction * (self._levels[0].shape[0] // rows)
-        self.top = (min(self._levels[0].shape) // MIN_SIDE).bit_length() - 1
+        self.width = self.picture.width / self.reduction * across
+        self.height = self.picture.height / self.reduction * down
+        #: The coarsest level.
+        self.top = (min(plane.shape) // MIN_SIDE).bit_length() - 1
+
+    def chroma(self) -> tuple["Pyramid", "Pyramid"]:
+        """Pyramids of Cb and Cr in place of luminance. They start at half the size."""
+        (rows, columns, _), pixels = self.picture.pixels.shape, _at_least(self.picture.pixels, 2 * MIN_SIDE)
+        both = np.empty((2, pixels.shape[0] // 2, pixels.shape[1] // 2), np.float32)
+        planes.chroma(pixels, *both)
+        channels = copy.copy(self), copy.copy(self)
+        for channel, plane in zip(channels, both, strict=True):
+            channel._start_from(plane, pixels.shape[1] / columns / 2, pixels.shape[0] / rows / 2)
+        return channels
 
     def closer(self) -> "Pyramid":
         """The same image with all the detail that a close look uses."""
@@ -84,7 +108,7 @@ class Pyramid:
     def frame(self, pixels: NDArray[np.uint8]) -> "Pyramid":
         """Another frame of the same file, which was saved just as coarsely."""
         frame = Pyramid(pixels)
-        frame.is_gif, frame.step = self.is_gif, self.step
+        frame.is_gif, frame.is_lossless, frame.step = self.is_gif, self.is_lossless, self.step
         return frame
 
     def plane(self, level: int) -> Plane:

@@ -10,7 +10,7 @@ from huesift.copies.pixels.noise import saving_noise
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Plane, Pyramid, sample
 from huesift.copies.transform import IDENTITY, Box, Transform
-from huesift_kernels.resample import MAX_SIDE, resample, scratch_for
+from huesift_kernels.resample import resample, scratch_for
 
 #: Colours are compared as the means of up to this many cells a side, each wide enough to hold its chroma.
 _CELLS, _CELL_PIXELS = 32, 5
@@ -28,8 +28,6 @@ _GRAY, _COLOURED = 0.4, 1.0
 #: A cell has another colour if its error is this many times the 90th percentile, and in luminance or in chroma
 #: this many times `saving_noise`.
 _UNUSUAL, _PATCH = 5, (3.5, 8.4)
-#: Small spots are looked for in up to this many cells a side. Saving drops the chroma of those fainter than this.
-_SPOT_CELLS, _SPOT = MAX_SIDE, 44
 #: Resizing, and chroma kept at half size, bleed this share of a cell's contrast into the next.
 _BLEEDING = 0.12
 
@@ -54,17 +52,16 @@ def _cells(image: Pyramid, box: Box, side: int) -> Plane:
     return (_TO_YCC @ cells.reshape(3, -1).astype(np.float32)).reshape(cells.shape)
 
 
-def _colours(overlay: Overlay, most: int = _CELLS) -> tuple[Plane, Plane]:
-    """The YCbCr of the same places in both, in up to `most` cells a side."""
+def _colours(overlay: Overlay) -> tuple[Plane, Plane]:
+    """The YCbCr of the same places in both."""
     left, top, right, bottom = overlay.warp.inverse().overlap()
     tilt = min(abs(overlay.warp.a), abs(overlay.warp.b))
     inset = min(1.5 * tilt, 0.25)  # clear of a turned frame's corners
     across, down = inset * (right - left), inset * (bottom - top)
     box = left + across, top + down, right - across, bottom - down
     pixels = math.sqrt((right - left) * overlay.base.width * (bottom - top) * overlay.base.height)
-    side = min(max(int(pixels / _CELL_PIXELS) // 8 * 8, 8), most)
+    side = min(max(int(pixels / _CELL_PIXELS) // 8 * 8, 8), _CELLS)
     there, taps = overlay.warp.after(Transform.onto(*box)), 3 if tilt * side > 0.1 else 1
-    side = min(side, MAX_SIDE // taps // 8 * 8)
     ours, theirs = _cells(overlay.base, box, side), _cells(overlay.other, there.overlap(), taps * side)
     grid, finer = (Transform(cells, 0, -0.5, 0, cells, -0.5) for cells in (side, taps * side))
     where = finer.after(Transform.onto(*there.overlap()).inverse()).after(there).after(grid.inverse())
@@ -140,13 +137,3 @@ def compare_tone(overlay: Overlay) -> Tone:
             limit = max(_UNUSUAL * quantile(stray, 0.9), spot)
             has_patch |= bool((stray > limit + _BLEEDING * edge).any())
     return Tone(edits, (2 + slope) / (2 - slope), gray, has_patch)
-
-
-def has_other_spot(overlay: Overlay) -> bool:
-    """Whether a place too small for `compare_tone` has another colour, such as a status light or a red eye."""
-    if overlay.base.is_gif or overlay.other.is_gif:
-        return False
-    ours, theirs = _colours(overlay, _SPOT_CELLS)
-    gap = np.hypot(*ours[1:] - theirs[1:]).ravel()
-    worst = float(gap.max())  # coloured print bleeds in many cells
-    return worst > _SPOT * saving_noise(overlay.step) and worst > _UNUSUAL / 2 * quantile(gap, 0.995)
