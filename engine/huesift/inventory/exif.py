@@ -15,6 +15,7 @@ from huesift.inventory.holdings import (
     digest,
     gaps,
 )
+from huesift.inventory.maker_notes import hold_maker_note
 from huesift.inventory.photoshop import read_iptc, read_resources
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.xmp import read_xmp
@@ -51,8 +52,6 @@ _MAX_NUMBERS = 4096
 _ALIGNMENT = 4
 #: Tags may share a value, but to read more than this many times the file's size is a crafted file.
 _MAX_OVERLAP = 4
-#: Where the directory of a maker note starts, after the maker's signature.
-_NOTE_STARTS = (0, 8, 12, 14, 18, 6, 10)
 
 
 def read_exif(found: Inventory, block: bytes) -> None:
@@ -168,7 +167,7 @@ class _Walk:
             elif tag in _BLOCKS:
                 _BLOCKS[tag](self.found, self.tags.raw(directory, tag))
             elif tag == _MAKER_NOTE:
-                self.maker_note(self.tags.raw(directory, tag), self.tags.offset.unpack(entry[2])[0])
+                hold_maker_note(self.found, self.tags.offset.unpack(entry[2])[0], self.tags.raw(directory, tag))
             elif not (overview and tag in (282, 283)):  # an overview's resolution follows from its size
                 values[tag] = self.value(directory, tag)
         hold_tags(self.found, group, values, page)
@@ -184,9 +183,6 @@ class _Walk:
             return struct.unpack(f"{self.tags.order}{count}{_CODES[kind]}", raw)
         parts = struct.unpack(f"{self.tags.order}{2 * count}{_CODES[kind]}", raw)
         return tuple([top / bottom if bottom else 0.0 for top, bottom in zip(parts[::2], parts[1::2])])  # noqa: B905
-
-    def maker_note(self, note: bytes, at: int) -> None:
-        self.found.hold_bytes("maker notes", "maker note", note)
 
     def leftovers(self) -> None:
         """Hold the bytes that no directory points to."""

@@ -107,7 +107,7 @@ class Structure:
             for _ in range(count):
                 take(index_size if version else 0)
                 start, length = base + take(offset_size), take(length_size)
-                item.ranges.append((start, start + length if length else max(start, store.end)))
+                item.ranges.append((start, start + length))
                 self.used.append(item.ranges[-1])
 
     def samples(self, table: dict[bytes, Box]) -> Ranges:

@@ -42,6 +42,10 @@ class Approximate(NamedTuple):
         )
 
 
+class Either(frozenset[Hashable]):
+    """Several forms of one value. A file that has any of them has the value."""
+
+
 class Inventory:
     """Values under keys. A key says what a value means, whichever block of whichever format it came from."""
 
@@ -60,7 +64,8 @@ class Inventory:
         if len(self._holdings) >= _MAX_HOLDINGS:
             raise TooLargeError
         self._holdings.append((name, key, value))
-        self.show(key, value)
+        for form in value if isinstance(value, Either) else (value,):
+            self.show(key, form)
 
     def hold_bytes(self, name: str, key: Hashable, data: bytes) -> None:
         """Record bytes that are not interpreted, unless they are only padding."""
@@ -83,6 +88,8 @@ class Inventory:
 
     def _has(self, key: Hashable, value: Hashable) -> bool:
         values = self._values.get(key, ())
+        if isinstance(value, Either):
+            return not value.isdisjoint(values)
         if value in values:
             return True
         return (
