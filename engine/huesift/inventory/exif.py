@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from huesift.decode.tags import _TYPE_SIZES as TYPE_SIZES
 from huesift.decode.tags import Directory, Tags
-from huesift.inventory.exif_tags import EXIF, GPS, INTEROPERABILITY, MAIN, Value, hold_tags
+from huesift.inventory.exif_tags import EXIF, INTEROPERABILITY, MAIN, Value, hold_tags, tags_by_name
 from huesift.inventory.holdings import (
     DAMAGED,
+    GPS,
     SECOND_PICTURE,
     UNKNOWN,
     Inventory,
@@ -52,12 +53,13 @@ _MAX_NUMBERS = 4096
 _ALIGNMENT = 4
 #: Tags may share a value, but to read more than this many times the file's size is a crafted file.
 _MAX_OVERLAP = 4
+_TAGS = "tags"
 
 
 def read_exif(found: Inventory, block: bytes) -> None:
     """Read an EXIF block, with or without its "Exif" prefix. Its later directories are thumbnails."""
-    while block.startswith(b"Exif\0"):
-        block = block[6:]
+    for _ in range(2):  # some writers give the prefix twice
+        block = block[6:] if block.startswith(b"Exif\0") else block
     if len(block) < 8 or not block.startswith((b"II*\0", b"MM\0*")):
         found.hold_bytes(DAMAGED, "exif", block)
         return
@@ -67,6 +69,7 @@ def read_exif(found: Inventory, block: bytes) -> None:
     while following:
         thumbnail, following = walk.directory(following)
         walk.pixels(thumbnail)
+        walk.fields(MAIN, thumbnail, 0, overview=True)
     walk.leftovers()
 
 
@@ -85,6 +88,12 @@ def read_tiff(found: Inventory, data: bytes) -> None:
     if pages > 1:
         found.hold("more pages", "pages", pages)
     walk.leftovers()
+
+
+def has_tag(found: Inventory, name: str) -> bool:
+    """Whether the directories read so far have the tag of this name, such as "exif:Make"."""
+    group, tag = tags_by_name().get(name, ("", -1))
+    return found.knows((_TAGS, group == GPS, tag))
 
 
 class _Walk:
@@ -118,13 +127,17 @@ class _Walk:
 
     def use(self, start: int, end: int) -> None:
         self.used.append((start, end))
-        self.allowance -= end - start
+        self.spend(end - start)
+
+    def spend(self, size: int) -> None:
+        self.allowance -= size
         if self.allowance < 0:
             raise TooLargeError
 
     def pixels(self, directory: Directory) -> list[tuple[int, int]]:
         """Account for the pixels that a directory points to, and give their ranges."""
         numbers = self.tags.numbers
+        self.found.step(sum(directory[tag][1] for pair in _PIXELS for tag in pair if tag in directory) // 8)
         ranges = [
             (start, start + size)
             for starts, sizes in _PIXELS
@@ -142,6 +155,7 @@ class _Walk:
         """Read the directory of a picture, and all that hangs from it."""
         self.pixels(directory)
         self.fields(MAIN, directory, page)
+        self.found.step(directory.get(_SUB_DIRECTORIES, (0, 0))[1])
         for at in self.tags.numbers(directory, _SUB_DIRECTORIES):
             while at:
                 child, at = self.directory(at)
@@ -152,22 +166,22 @@ class _Walk:
         ranges = self.pixels(directory)
         self.fields(MAIN, directory, page, overview=True)
         if ranges and not self.is_smaller_version(directory, width):
-            if sum(end - start for start, end in ranges) > len(self.tags.data):
-                raise TooLargeError
+            self.spend(sum(abs(end - start) for start, end in ranges))
             samples = b"".join(self.tags.data[start:end] for start, end in ranges)
-            self.use(ranges[0][0], ranges[0][0])
-            self.allowance -= len(samples)
             self.found.hold(SECOND_PICTURE, ("subfile", page), digest(samples))
 
     def fields(self, group: str, directory: Directory, page: int, overview: bool = False) -> None:
         values: dict[int, Value] = {}
         for tag, entry in directory.items():
+            self.found.show((_TAGS, group == GPS, tag), True)
             if tag in _POINTERS and group in (MAIN, EXIF) and _POINTERS[tag] != group:
                 self.fields(_POINTERS[tag], self.directory(self.tags.number(directory, tag))[0], page)
             elif tag in _BLOCKS:
                 _BLOCKS[tag](self.found, self.tags.raw(directory, tag))
             elif tag == _MAKER_NOTE:
-                hold_maker_note(self.found, self.tags.offset.unpack(entry[2])[0], self.tags.raw(directory, tag))
+                hold_maker_note(
+                    self.found, self.tags.offset.unpack(entry[2])[0], self.tags.raw(directory, tag)
+                )
             elif not (overview and tag in (282, 283)):  # an overview's resolution follows from its size
                 values[tag] = self.value(directory, tag)
         hold_tags(self.found, group, values, page)

@@ -1,16 +1,30 @@
 """What each TIFF and EXIF tag means to the inventory. A tag that is not listed here is a holding."""
 
+import functools
+import math
+
 from huesift.inventory import fields
-from huesift.inventory.holdings import CREDENTIALS, Approximate, Inventory, digest, text_of
+from huesift.inventory.holdings import (
+    CAMERA,
+    CREDENTIALS,
+    GPS,
+    LAYERS,
+    OTHER_TAGS,
+    Approximate,
+    Inventory,
+    digest,
+    text_of,
+)
 from huesift.inventory.profiles import PROFILE
 
 #: The bytes of a text or undefined field, or the numbers of any other.
 Value = bytes | tuple[float, ...]
 
-MAIN, EXIF, GPS, INTEROPERABILITY = "main", "exif", "gps", "interoperability"
+#: The kinds of directory. GPS is a fourth.
+MAIN, EXIF, INTEROPERABILITY = "main", "exif", "interoperability"
 
 #: Tags that mean nothing.
-NOTHING = frozenset({
+_NOTHING = frozenset({
     # sizes, offsets, orientation, and the layout and coding of the pixels
     254, 255, 256, 257, 258, 259, 262, 263, 266, 273, 274, 277, 278, 279, 284, 292, 293, 297, 317, 320, 322,
     323, 324, 325, 330, 338, 339, 347, 512, 513, 514, 515, 529, 530, 531, 532, 37121, 37122, 40962, 40963,
@@ -44,7 +58,7 @@ _WIDE_TEXTS = {
     40094: fields.KEYWORDS,
     40095: fields.CAPTION,
 }
-MOMENTS = {36867: fields.TAKEN, 36868: fields.DIGITISED}
+_MOMENTS = {36867: fields.TAKEN, 36868: fields.DIGITISED}
 _MOMENT_PARTS = {
     36881: (fields.TAKEN, "zone"),
     36882: (fields.DIGITISED, "zone"),
@@ -53,16 +67,16 @@ _MOMENT_PARTS = {
 }
 _NAMES = {
     **dict.fromkeys((33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844), "GeoTIFF tags"),
-    **dict.fromkeys((37724, 50784), "layers"),
+    **dict.fromkeys((37724, 50784), LAYERS),
     **dict.fromkeys((50838, 50839), "ImageJ data"),
-    **dict.fromkeys((271, 272, 50341), fields.CAMERA),
+    **dict.fromkeys((271, 272, 50341), CAMERA),
     **dict.fromkeys((301, 318, 319, 769, 40961, 42240), PROFILE),
     269: "a document name",
     285: "a page name",
     18249: fields.RATING,
     52545: CREDENTIALS,
 }
-_MAKE, _SAVED, _RATING, _USER_COMMENT, _EXTRA_SAMPLES = 271, 306, 18246, 37510, 338
+_MAKE, _SAVED, _RATING, _USER_COMMENT = 271, 306, 18246, 37510
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.
 _UNITS = {(3,): 1 / 2.54}
 #: Rewriting a fraction with another denominator changes it by less than this share.
@@ -73,6 +87,36 @@ _DEGREES_ROUNDING = 0.01 / 3600
 COORDINATES = (2, 4, 20, 22)
 #: GPS tags that only qualify others: the version, status, datum, and the units and references.
 _QUALIFIERS = frozenset({0, 1, 3, 5, 9, 10, 12, 14, 16, 18, 19, 21, 23, 25})
+#: The tags that XMP and ImageMagick name differently from Pillow.
+_RENAMED = {
+    "aux:Lens": 42036,
+    "aux:LensInfo": 42034,
+    "aux:SerialNumber": 42033,
+    "aux:LensSerialNumber": 42037,
+    "exif:PixelXDimension": 40962,
+    "exif:PixelYDimension": 40963,
+    "exif:PhotographicSensitivity": 34855,
+    "exif:FlashpixVersion": 40960,
+    "exif:InteroperabilityOffset": 40965,
+    "exif:SubSecTime": 37520,
+    "exif:SubSecTimeOriginal": 37521,
+    "exif:SubSecTimeDigitized": 37522,
+    "exif:SubjectArea": 37396,
+    "exif:PrintImageMatching": 50341,
+}
+
+
+@functools.cache
+def tags_by_name() -> dict[str, tuple[str, int]]:
+    """The directory and number of each tag, by the name that XMP and ImageMagick give it."""
+    from PIL import ExifTags
+
+    return {
+        **{f"tiff:{tag.name}": (MAIN, tag.value) for tag in ExifTags.Base},
+        **{f"exif:{tag.name}": (EXIF, tag.value) for tag in ExifTags.Base},
+        **{f"exif:{tag.name}": (GPS, tag.value) for tag in ExifTags.GPS},
+        **{name: (EXIF, tag) for name, tag in _RENAMED.items()},
+    }
 
 
 def hold_tags(found: Inventory, group: str, values: dict[int, Value], page: int = 0) -> None:
@@ -85,7 +129,7 @@ def hold_tags(found: Inventory, group: str, values: dict[int, Value], page: int 
         hold_tags(found, EXIF, {tag: values[tag] for tag in values.keys() - {1, 2, 4096, 4097, 4098}}, page)
     else:
         for tag, value in values.items():
-            if tag not in NOTHING and value not in _DEFAULTS.get(tag, ()):
+            if tag not in _NOTHING and value not in _DEFAULTS.get(tag, ()):
                 _hold_tag(found, group, tag, value, page)
         across, down, saved = values.get(282), values.get(283), values.get(_SAVED)
         if across and isinstance(across, tuple):
@@ -96,21 +140,17 @@ def hold_tags(found: Inventory, group: str, values: dict[int, Value], page: int 
 
 
 def _hold_tag(found: Inventory, group: str, tag: int, value: Value, page: int) -> None:
-    name = _NAMES.get(tag) or (fields.CAMERA if group == EXIF else "other tags")
+    name = _NAMES.get(tag) or (CAMERA if group == EXIF else OTHER_TAGS)
     key = ("tag", tag, page)
     if isinstance(value, tuple):
         if tag == _RATING and value:
             fields.hold_rating(found, value[0])
         elif tag in _SRGB and Approximate(_SRGB[tag], relative=_ROUNDING).matches(Approximate(value)):
             pass
-        elif group == EXIF or 33434 <= tag <= 33437:
-            found.hold(name, key, Approximate(value, relative=_ROUNDING))
         else:
-            found.hold(
-                name, key, repr([float(number) if abs(number) < 2**53 else number for number in value])
-            )
-    elif tag in MOMENTS:
-        fields.hold_moment(found, MOMENTS[tag], text_of(value))
+            found.hold(name, key, _measure(value, _ROUNDING if group == EXIF else 0))
+    elif tag in _MOMENTS:
+        fields.hold_moment(found, _MOMENTS[tag], text_of(value))
     elif tag in _MOMENT_PARTS:
         fields.hold_moment_part(found, *_MOMENT_PARTS[tag], text_of(value))
     elif tag in _WIDE_TEXTS:
@@ -127,8 +167,15 @@ def _hold_tag(found: Inventory, group: str, tag: int, value: Value, page: int) -
             found.hold(fields.CAPTION, key, text)
         else:
             fields.hold_text(found, _TEXTS[tag], text)
-    else:
-        found.hold_bytes(name, key, value.rstrip(b"\0 ") if value.isascii() else value)
+    elif value.strip(b"\0 "):
+        found.hold(name, key, digest(value.rstrip(b"\0 ") if value.isascii() else value))
+
+
+def _measure(numbers: tuple[float, ...], rounding: float) -> Approximate:
+    """Whole numbers, such as a count of shots, are exact. NaN, which equals nothing, becomes infinity."""
+    if all(number % 1 == 0 for number in numbers):
+        return Approximate(numbers)
+    return Approximate(tuple(math.inf if math.isnan(n) else n for n in numbers), relative=rounding)
 
 
 def _wide_text(value: bytes, encoding: str) -> str:
@@ -145,20 +192,21 @@ def _comment(value: bytes) -> str:
 
 def _hold_gps(found: Inventory, values: dict[int, Value]) -> None:
     """Record a position as signed degrees. Zeros and blanks are how programs erase one."""
+    located = any(values.get(2, ())) or any(values.get(4, ()))
     for tag, value in values.items():
-        if tag in _QUALIFIERS or not any(value):
+        if tag in _QUALIFIERS or not (any(value) or (located and value)):
             continue
         reference = values.get(tag - 1, b"") if tag - 1 in _QUALIFIERS else b""
         if isinstance(value, bytes):
             if value.strip(b"\0 :0"):
-                found.hold(fields.GPS, (GPS, tag), text_of(value))
+                found.hold(GPS, (GPS, tag), text_of(value))
         elif tag in COORDINATES:
             degrees = sum(part / 60**place for place, part in enumerate(value[:3]))
             degrees *= -1 if reference[:1] in (b"S", b"W") else 1
-            found.hold(fields.GPS, (GPS, tag), Approximate((degrees,), absolute=_DEGREES_ROUNDING))
+            found.hold(GPS, (GPS, tag), Approximate((degrees,), absolute=_DEGREES_ROUNDING))
         else:
             unit = bytes(int(part) % 256 for part in reference[:1]).strip(b"\0")
-            found.hold(fields.GPS, (GPS, tag, unit), Approximate(value, relative=_ROUNDING / 10))
+            found.hold(GPS, (GPS, tag, unit), _measure(value, _ROUNDING / 10))
     datum = values.get(18)
     if isinstance(datum, bytes) and text_of(datum).upper().replace("-", "") not in ("", "WGS84"):
-        found.hold(fields.GPS, (GPS, 18), text_of(datum))
+        found.hold(GPS, (GPS, 18), text_of(datum))

@@ -7,7 +7,7 @@ from huesift.inventory.holdings import Approximate, Inventory
 CAPTION, TITLE, AUTHOR, COPYRIGHT = "a caption", "a title", "an author", "a copyright notice"
 COMMENT, KEYWORDS, RATING, PLACE = "a comment", "keywords", "a rating", "a place name"
 TAKEN, DIGITISED = "taken", "digitised"
-CAMERA, GPS, DATE = "camera details", "GPS", "a capture date"
+DATE = "a capture date"
 
 #: What encoders and cameras write as a comment or caption when the user wrote none.
 _SIGNATURE = re.compile(
@@ -42,6 +42,9 @@ def hold_text(found: Inventory, field: str, text: str, name: str = "") -> None:
     text = text.replace("\r\n", "\n").replace("\r", "\n").strip("\0 \t\n")
     if text and not (field in (COMMENT, CAPTION) and _SIGNATURE.fullmatch(text)):
         found.hold(name or field, field, text)
+    if not text.isascii():  # Pillow writes a question mark for each such byte or character of an EXIF tag
+        for spelling in (text, text.encode(errors="replace").decode("latin-1")):
+            found.show(field, spelling.encode("ascii", "replace").decode())
     if field in (COMMENT, CAPTION):  # converters turn either into the other
         found.show(CAPTION if field == COMMENT else COMMENT, text)
 

@@ -8,6 +8,7 @@ from huesift.inventory.exif import read_exif
 from huesift.inventory.heif_structure import Item, Ranges, Structure
 from huesift.inventory.holdings import (
     CREDENTIALS,
+    DEPTH_MAP,
     GAIN_MAP,
     SECOND_PICTURE,
     UNKNOWN,
@@ -26,7 +27,7 @@ _BRIGHTNESS = frozenset({b"clli", b"mdcv", b"amve", b"cclv"})
 _PICTURES = frozenset({b"av01", b"hvc1", b"avc1", b"jpeg", b"grid", b"iden", b"iovl", b"unci"})
 _ALPHA = (b"auxiliary:alpha", b"hevc:2015:auxid:1")
 #: Words in the type of an auxiliary picture, and its name.
-_AUXILIARY = {b"gainmap": GAIN_MAP, b"depth": "a depth map", b"auxid:2": "a depth map", b"matte": "a matte"}
+_AUXILIARY = {b"gainmap": GAIN_MAP, b"depth": DEPTH_MAP, b"auxid:2": DEPTH_MAP, b"matte": "a matte"}
 #: Encoders pad a picture to whole blocks of up to this many pixels, and crop the padding away.
 _BLOCK = 64
 

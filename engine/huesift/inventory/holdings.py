@@ -10,6 +10,19 @@ SECOND_PICTURE = "a second picture"
 VIDEO = "a video"
 GAIN_MAP = "a gain map"
 CREDENTIALS = "content credentials"
+GPS = "GPS"
+LAYERS = "layers"
+CAMERA = "camera details"
+MAKER_NOTES = "maker notes"
+DEPTH_MAP = "a depth map"
+OTHER_TAGS = "other tags"
+OTHER_XMP = "XMP properties"
+
+#: The names that are given first, and last.
+_FIRST = frozenset({VIDEO, SECOND_PICTURE, LAYERS, GAIN_MAP, DEPTH_MAP, GPS})
+_LAST = frozenset({CAMERA, MAKER_NOTES, OTHER_TAGS, OTHER_XMP, DAMAGED, UNKNOWN})
+#: As many as read well in one sentence.
+_MAX_NAMES = 6
 
 #: Real files have up to a few thousand values; this bounds the time and memory that a crafted one takes.
 _MAX_HOLDINGS = 100_000
@@ -36,7 +49,7 @@ class Approximate(NamedTuple):
             isinstance(other, Approximate)
             and len(other.numbers) == len(self.numbers)
             and all(
-                abs(ours - theirs) <= self.absolute + self.relative * abs(ours)
+                abs(ours - theirs) <= self.absolute + self.relative * min(abs(ours), abs(theirs))
                 for ours, theirs in zip(self.numbers, other.numbers, strict=True)
             )
         )
@@ -55,9 +68,10 @@ class Inventory:
         self._steps = 0
 
     def beyond(self, keeper: "Inventory") -> tuple[str, ...]:
-        """Plain names for all that this file holds and `keeper` is not shown to."""
+        """Plain names for all that this file holds and `keeper` is not shown to, the weightiest first."""
         lacking = (name for name, key, value in self._holdings if not keeper._has(key, value))
-        return tuple(dict.fromkeys(lacking))
+        names = sorted(dict.fromkeys(lacking), key=lambda name: (name not in _FIRST, name in _LAST))
+        return tuple(names if len(names) <= _MAX_NAMES else [*names[: _MAX_NAMES - 1], "other metadata"])
 
     def hold(self, name: str, key: Hashable, value: Hashable) -> None:
         """Record a value that must not be lost. `name` is for users, and never comes from the file."""

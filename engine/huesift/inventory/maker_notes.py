@@ -2,9 +2,8 @@
 
 from huesift.decode.tags import _TYPE_SIZES as TYPE_SIZES
 from huesift.decode.tags import Tags
-from huesift.inventory.holdings import Either, Inventory, digest, gaps, is_padding
+from huesift.inventory.holdings import MAKER_NOTES, Either, Inventory, digest, gaps, is_padding
 
-_NAME, _KEY = "maker notes", "maker note"
 #: Where the directory starts, after the signatures of the various makers.
 _STARTS = (0, 8, 12, 14, 18, 6, 10, 2)
 #: More entries than any maker writes.
@@ -20,8 +19,8 @@ def hold_maker_note(found: Inventory, at: int, note: bytes) -> None:
     if parsed := _parse(found, at, note):
         values, rest = parsed
         forms.append(values + digest(rest))
-        found.show(_KEY, values + digest(b""))  # a program that moves a note drops its unused bytes
-    found.hold(_NAME, _KEY, Either(forms))
+        found.show(MAKER_NOTES, values + digest(b""))  # a program that moves a note drops its unused bytes
+    found.hold(MAKER_NOTES, MAKER_NOTES, Either(forms))
 
 
 def _parse(found: Inventory, at: int, note: bytes) -> tuple[bytes, bytes] | None:

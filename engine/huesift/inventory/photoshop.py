@@ -8,6 +8,8 @@ from huesift.inventory.holdings import DAMAGED, Inventory, digest, text_of
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.xmp import read_xmp
 
+SIGNATURE = b"Photoshop 3.0\0"
+
 _RESOLUTION, _IPTC, _PROFILE, _XMP, _GUIDES, _SLICES, _ASPECT = 1005, 1028, 1039, 1060, 1032, 1050, 1064
 #: Resources that Photoshop writes into every file, whatever the user did.
 _NOTHING = frozenset({
@@ -60,7 +62,7 @@ def read_resources(found: Inventory, data: bytes) -> None:
 
 def _hold_resource(found: Inventory, kind: int, name: bytes, body: bytes) -> None:
     if kind == _IPTC:
-        read_iptc(found, body)
+        _read_fields(found, body)
     elif kind == _XMP:
         read_xmp(found, body)
     elif kind == _PROFILE:
@@ -84,9 +86,11 @@ def _is_unused(kind: int, body: bytes) -> bool:
 
 def read_iptc(found: Inventory, data: bytes) -> None:
     """Read IPTC fields, which some writers wrap in a resource."""
-    if data.startswith(b"8BIM"):
-        read_resources(found, data)
-        return
+    data = data.removeprefix(SIGNATURE)
+    (read_resources if data.startswith(b"8BIM") else _read_fields)(found, data)
+
+
+def _read_fields(found: Inventory, data: bytes) -> None:
     at, clock = 0, dict.fromkeys((55, 60, 62, 63), "")
     while at + 5 <= len(data) and data[at] == 0x1C:
         found.step()

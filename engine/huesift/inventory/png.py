@@ -5,7 +5,7 @@ import struct
 import zlib
 
 from huesift.inventory import fields
-from huesift.inventory.exif import read_exif
+from huesift.inventory.exif import has_tag, read_exif
 from huesift.inventory.holdings import (
     CREDENTIALS,
     DAMAGED,
@@ -38,8 +38,8 @@ _TEXTS = {
 }
 #: Keywords for the saving program and time, and for ImageMagick's notes on the file that it read.
 _NO_TEXT = re.compile(
-    r"software|date:(create|modify|timestamp)|jpeg:(colorspace|sampling-factor)|png:\w+[\w.,-]*"
-    r"|tiff:(alpha|endian|photometric|rows-per-strip|software|timestamp)"
+    r"software|date:(create|modify|timestamp)|jpeg:(colorspace|sampling-factor)"
+    r"|tiff:(alpha|endian|photometric|rows-per-strip|software|timestamp)|exif:thumbnail:\w+"
 )
 #: The blocks that ImageMagick and GIMP store as hexadecimal text.
 _RAW_PROFILES = {
@@ -60,6 +60,7 @@ def read_png(found: Inventory, data: bytes) -> None:
     at, allowance = 8, _MAX_UNPACKED
     seen: dict[bytes, bytes] = {}
     still: list[bytes] = []
+    texts: list[tuple[str, bytes]] = []
     while b"IEND" not in seen and at + 12 <= len(data):
         found.step()
         size, kind = struct.unpack_from(">I4s", data, at)
@@ -73,11 +74,13 @@ def read_png(found: Inventory, data: bytes) -> None:
             continue
         body = seen[kind] = data[start:end]
         if kind in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
-            allowance -= _read_named(found, kind, body, allowance)
+            allowance -= _read_named(found, kind, body, allowance, texts)
         elif kind == b"IEND":
             hold_trailer(found, body)
         elif kind not in _PIXELS and kind not in _NOTHING and kind not in _SRGB:
             _read_chunk(found, kind, body, seen)
+    for name, text in sorted(texts, key=lambda entry: entry[0].startswith("exif:")):
+        _read_text(found, name, text)
     if not seen.keys() & {b"iCCP", b"sRGB", b"cICP"}:  # which override these two
         for kind in _SRGB.keys() & seen.keys():
             numbers = struct.unpack_from(f">{len(seen[kind]) // 4}I", seen[kind])
@@ -115,8 +118,10 @@ def _is_default(kind: bytes, body: bytes, seen: dict[bytes, bytes]) -> bool:
     return kind == b"oFFs" and not any(body[:8])
 
 
-def _read_named(found: Inventory, kind: bytes, body: bytes, allowance: int) -> int:
-    """Read text or a profile, each of which starts with a name. Returns the number of bytes unpacked."""
+def _read_named(
+    found: Inventory, kind: bytes, body: bytes, allowance: int, texts: list[tuple[str, bytes]]
+) -> int:
+    """Read a profile, or add a keyword and its text to `texts`. Returns the number of bytes unpacked."""
     name, _, value = body.partition(b"\0")
     packed = kind != b"tEXt"
     if kind == b"iTXt":  # a flag, a method, a language and a translated name come first
@@ -128,14 +133,15 @@ def _read_named(found: Inventory, kind: bytes, body: bytes, allowance: int) -> i
         try:
             value = unpacker.decompress(value, allowance + 1)
         except zlib.error:
-            raise TooLargeError from None
+            found.hold(DAMAGED, kind, digest(body))
+            return allowance // 2  # how much it unpacked first is not known
         if len(value) > allowance:
             raise TooLargeError
         found.hold_bytes(DAMAGED, "text", unpacker.unused_data if unpacker.eof else body)
     if kind == b"iCCP":
         hold_profile(found, value)
     else:
-        _read_text(found, text_of(name), value)
+        texts.append((text_of(name), value))
     return len(value) if packed else 0
 
 
@@ -152,5 +158,7 @@ def _read_text(found: Inventory, name: str, value: bytes) -> None:
             _RAW_PROFILES[keyword[17:]](found, block)
     elif keyword in _TEXTS:
         fields.hold_text(found, _TEXTS[keyword], text_of(value), "PNG text")
+    elif name.startswith("exif:") and has_tag(found, name):
+        pass  # ImageMagick repeats each tag of the file's EXIF block as text
     elif not _NO_TEXT.fullmatch(keyword):
         found.hold("PNG text", ("text", name), digest(text_of(value).encode()))

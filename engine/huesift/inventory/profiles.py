@@ -1,6 +1,7 @@
 """Colour profiles, compared by what they do to colours, so that two spellings of Display P3 are equal."""
 
 import functools
+import io
 from collections.abc import Hashable
 from itertools import product
 
@@ -14,6 +15,10 @@ _CACHED_PROFILES = 32
 _TOLERANCE = 4
 #: The levels of each band in the colours that are tried.
 _LEVELS = (24, 96, 128, 160, 232)
+#: A larger profile stands for itself, so that the cache stays small.
+_MAX_BYTES = 1 << 20
+#: Trying a profile takes about as long as reading this many blocks.
+_STEPS = 10_000
 _MODES = {b"RGB ": "RGB", b"GRAY": "L"}
 #: H.273 primaries that are sRGB's, unspecified, or those of standard video, which viewers treat alike.
 _PLAIN_PRIMARIES = frozenset({0, 1, 2, 5, 6})
@@ -23,7 +28,12 @@ _PLAIN_TRANSFERS = frozenset({0, 1, 2, 6, 13})
 
 def hold_profile(found: Inventory, profile: bytes) -> None:
     """Record an ICC profile, unless it is sRGB, which is what a picture without one is taken for."""
-    if profile and (effect := _effect_of_profile(profile)) is not None:
+    identity = digest(profile)
+    if not profile or found.knows(identity):
+        return
+    found.show(identity, True)
+    found.step(_STEPS)
+    if (effect := _effect_of_profile(profile) if len(profile) <= _MAX_BYTES else identity) is not None:
         found.hold(PROFILE, PROFILE, effect)
 
 
@@ -31,6 +41,7 @@ def hold_code_points(found: Inventory, primaries: int, transfer: int) -> None:
     """Record a colour space that is given by its ITU-T H.273 numbers."""
     plain_curve = transfer in _PLAIN_TRANSFERS
     if not (plain_curve and primaries in _PLAIN_PRIMARIES):
+        found.step(_STEPS)
         effect = _effect((primaries, 13), "RGB") if plain_curve else None
         found.hold(PROFILE, PROFILE, effect or (primaries, transfer))
 
@@ -38,8 +49,6 @@ def hold_code_points(found: Inventory, primaries: int, transfer: int) -> None:
 @functools.lru_cache(_CACHED_PROFILES)
 def _effect_of_profile(profile: bytes) -> Hashable:
     """None for sRGB. A profile that cannot be tried on colours stands for itself."""
-    import io
-
     from PIL import ImageCms
 
     mode = _MODES.get(profile[16:20])

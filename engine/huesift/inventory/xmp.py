@@ -1,12 +1,11 @@
 """XMP properties by value, however the RDF is laid out, and under EXIF's keys where they repeat EXIF."""
 
-import functools
 import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from huesift.inventory import exif_tags, fields
-from huesift.inventory.holdings import DAMAGED, GAIN_MAP, Inventory, digest
+from huesift.inventory.holdings import CAMERA, DAMAGED, GAIN_MAP, GPS, OTHER_XMP, Inventory, digest
 
 #: Text, the items of an array after its kind, or the sorted fields of a structure after "struct".
 Node = str | tuple[str, tuple[tuple[str, "Node"], ...]]
@@ -49,7 +48,7 @@ _NOTHING = re.compile(
 _SAVING = frozenset({
     "action", "instanceID", "documentID", "originalDocumentID", "when", "softwareAgent", "changed",
 })  # fmt: skip
-_CONVERSION = re.compile(r"(converted )?from \w+/[\w.+-]+ to \w+/[\w.+-]+|saved to new location")
+_CONVERSION = re.compile(r"((converted )?from \w+/[\w.+-]+ to \w+/[\w.+-]+)?(, )?(saved to new location)?")
 #: Properties that IPTC or EXIF also have: their field, and their name if it is not that of the field.
 _TEXTS = {
     "dc:subject": (fields.KEYWORDS, "XMP keywords"),
@@ -87,19 +86,8 @@ _NAMES = {
     "xmpMM": "an edit history",
     "hdrgm": GAIN_MAP,
     "GPano": "panorama settings",
-    "aux": fields.CAMERA,
-    "exif": fields.CAMERA,
-}
-#: The EXIF tags that XMP names differently from Pillow's list.
-_RENAMED = {
-    "aux:Lens": 42036,
-    "aux:LensInfo": 42034,
-    "aux:SerialNumber": 42033,
-    "aux:LensSerialNumber": 42037,
-    "exif:PixelXDimension": 40962,
-    "exif:PixelYDimension": 40963,
-    "exif:PhotographicSensitivity": 34855,
-    "exif:FlashpixVersion": 40960,
+    "aux": CAMERA,
+    "exif": CAMERA,
 }
 #: The EXIF tags whose text may look like a number, and those that hold one byte.
 _TEXT_TAGS = frozenset({271, 272, 42016, 42032, 42033, 42035, 42036, 42037})
@@ -111,18 +99,27 @@ _WRAPPER = re.compile(rb"<\?xpacket[^<>]*\?>|<\?xml[^<>]*\?>")
 #: A larger packet is compared as bytes. Those with a depth map or a long history are a few megabytes.
 _MAX_BYTES = 16 << 20
 _MAX_DEPTH = 40
+#: What lets a small packet grow when it is parsed: entities, which need a document type, and a very long
+#: namespace, which is repeated in every name. XMP has neither. Zero bytes could hide them, as UTF-16.
+_LONG_NAMESPACE = re.compile(rb"""xmlns(?:[^=<>]{200}|[^=<>]*+=\s*+(?:"[^"]{200}|'[^']{200}))""")
 
 
 def read_xmp(found: Inventory, packet: bytes) -> None:
     """Read one packet. One that is not plain RDF is held as bytes."""
+    packet, _, last = packet.partition(b"<?xpacket end")
+    found.hold_bytes(DAMAGED, "xmp", last.partition(b"?>")[2])
     packet = _WRAPPER.sub(b"", packet).strip(b"\0 \t\r\n")
     if not packet:
         return
     try:
-        # Entities need a document type, which XMP never has; parsing text rules out hiding it in UTF-16.
-        if len(packet) > _MAX_BYTES or b"<!DOCTYPE" in packet or b"\0" in packet:
+        if (
+            len(packet) > _MAX_BYTES
+            or b"<!DOCTYPE" in packet
+            or b"\0" in packet
+            or _LONG_NAMESPACE.search(packet)
+        ):
             raise ValueError
-        found.step(packet.count(b"<") // 2)
+        found.step(packet.count(b"<") + packet.count(b"="))
         properties = list(_properties(ElementTree.fromstring(packet.decode())))
     except (ValueError, ElementTree.ParseError):
         found.hold(DAMAGED, "xmp", digest(packet))
@@ -189,11 +186,9 @@ def _hold_property(
     elif name == "xmp:Rating" and (stars := _numbers(texts)):
         fields.hold_rating(found, stars[0])
     elif not (prefix in ("tiff", "exif", "aux") and _as_exif(name, node, texts, groups)):
-        label = _NAMES.get(name) or _NAMES.get(prefix, "XMP properties")
+        label = _NAMES.get(name) or _NAMES.get(prefix, OTHER_XMP)
         for value in items if isinstance(node, tuple) and node[0] == "Bag" else [node]:
-            found.hold(
-                fields.GPS if name.startswith("exif:GPS") else label, name, digest(ascii(value).encode())
-            )
+            found.hold(GPS if name.startswith("exif:GPS") else label, name, digest(ascii(value).encode()))
 
 
 def _tells_only_of_saving(step: Node) -> bool:
@@ -210,22 +205,9 @@ def _numbers(texts: list[str]) -> tuple[float, ...]:
     return tuple(numbers) if len(numbers) == len(matches) else ()
 
 
-@functools.cache
-def _tags() -> dict[str, tuple[str, int]]:
-    """The directory and number of the EXIF tag that each property repeats."""
-    from PIL.ExifTags import GPS, Base
-
-    return {
-        **{f"tiff:{tag.name}": (exif_tags.MAIN, tag.value) for tag in Base},
-        **{f"exif:{tag.name}": (exif_tags.EXIF, tag.value) for tag in Base},
-        **{f"exif:{tag.name}": (exif_tags.GPS, tag.value) for tag in GPS},
-        **{name: (exif_tags.EXIF, tag) for name, tag in _RENAMED.items()},
-    }
-
-
 def _as_exif(name: str, node: Node, texts: list[str], groups: dict[str, dict[int, exif_tags.Value]]) -> bool:
     """Put a property into `groups` as the EXIF tag that it repeats, if there is one and it is not there."""
-    group, tag = _tags().get(name, ("", 0))
+    group, tag = exif_tags.tags_by_name().get(name, ("", 0))
     if not group or tag in groups.setdefault(group, {}):
         return False
     values, numbers = groups[group], _numbers(texts)
@@ -235,7 +217,7 @@ def _as_exif(name: str, node: Node, texts: list[str], groups: dict[str, dict[int
         values[tag] = (sum((value or 0) << (shift or 0) for shift, value in parts),)
     elif len(texts) != len(_items(node)):
         return False
-    elif group == exif_tags.GPS and tag in exif_tags.COORDINATES:
+    elif group == GPS and tag in exif_tags.COORDINATES:
         if not (match := _COORDINATE.fullmatch(texts[0])):
             return False
         values[tag - 1], values[tag] = match[4].encode(), tuple(float(n or 0) for n in match.groups()[:3])
