@@ -19,7 +19,6 @@ _CAMERA_TAGS = frozenset({270, 271, 272, 315, 33432})
 _BOILERPLATE_TAGS = frozenset({36864, 37121, 40960, 40961, 40962, 40963, 40965})
 
 TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 18: 8}
-_TYPE_SIZES = TYPE_SIZES
 _INTEGER_CODES = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 13: "I", 16: "Q", 18: "Q"}
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 

@@ -12,7 +12,7 @@ from huesift.inventory.bitmaps import read_bmp, read_netpbm, read_tga
 from huesift.inventory.exif import read_tiff
 from huesift.inventory.gif import read_gif
 from huesift.inventory.heif import read_avif, read_heic
-from huesift.inventory.holdings import DAMAGED, Inventory, TooLargeError, digest
+from huesift.inventory.holdings import DAMAGED, OPAQUE, Inventory, TooLargeError, digest
 from huesift.inventory.jpeg import read_jpeg
 from huesift.inventory.png import read_png
 from huesift.inventory.webp import read_webp
@@ -35,7 +35,7 @@ _READERS: dict[str | None, Callable[[Inventory, bytes], None]] = {
 
 def take_inventory(data: bytes) -> Inventory:
     """What the file with these bytes holds. One that cannot be taken apart is a single holding."""
-    name = "data of its own format"
+    name = OPAQUE
     if read := _READERS.get(format_of(data[:HEAD_BYTES])):
         found = Inventory()
         try:

@@ -4,7 +4,7 @@ import re
 import struct
 
 from huesift.inventory import fields
-from huesift.inventory.holdings import UNKNOWN, Inventory, digest, gaps, text_of
+from huesift.inventory.holdings import OPAQUE, Inventory, digest, gaps, text_of
 from huesift.inventory.profiles import PROFILE, hold_profile
 from huesift.inventory.trailers import hold_trailer
 
@@ -48,7 +48,7 @@ def read_netpbm(found: Inventory, data: bytes) -> None:
     """Read the comments, and what follows the first picture of a binary PBM, PGM or PPM file."""
     kind, at, numbers = data[:2], 2, []
     if kind not in (b"P4", b"P5", b"P6"):
-        found.hold(UNKNOWN, "file", digest(data))
+        found.hold(OPAQUE, "file", digest(data))
         return
     for _ in range(2 if kind == b"P4" else 3):
         if not (match := _NETPBM_FIELD.match(data, at)):

@@ -3,12 +3,13 @@
 import struct
 from collections.abc import Callable
 
-from huesift.decode.tags import _TYPE_SIZES as TYPE_SIZES
-from huesift.decode.tags import Directory, Tags
+from huesift.decode.tags import TYPE_SIZES, Directory, Tags
+from huesift.decode.tiff_pages import is_raw, pages_of
 from huesift.inventory.exif_tags import EXIF, INTEROPERABILITY, MAIN, Value, hold_tags, tags_by_name
 from huesift.inventory.holdings import (
     DAMAGED,
     GPS,
+    OPAQUE,
     SECOND_PICTURE,
     UNKNOWN,
     Inventory,
@@ -31,7 +32,8 @@ _BLOCKS: dict[int, Callable[[Inventory, bytes], None]] = {
 #: The tags that give the offsets of pixels, with those that give their lengths: strips, tiles and JPEG.
 _PIXELS = ((273, 279), (324, 325), (513, 514))
 _SUBFILE_TYPE, _WIDTH, _SUB_DIRECTORIES, _MAKER_NOTE = 254, 256, 330, 37500
-_REDUCED, _MASK = 1, 4
+#: The subfile type of a smaller version of a picture.
+_REDUCED = 1
 _CODES = {
     3: "H",
     4: "I",
@@ -53,6 +55,7 @@ _MAX_NUMBERS = 4096
 _ALIGNMENT = 4
 #: Tags may share a value, but to read more than this many times the file's size is a crafted file.
 _MAX_OVERLAP = 4
+#: Starts the keys that note which tags a file has.
 _TAGS = "tags"
 
 
@@ -76,17 +79,23 @@ def read_exif(found: Inventory, block: bytes) -> None:
 def read_tiff(found: Inventory, data: bytes) -> None:
     """Read a TIFF or BigTIFF file. The pixels of its pages are frames, which are not for the inventory."""
     walk = _Walk(found, data)
-    following, pages, width = walk.tags.first, 0, 0
+    following, chain = walk.tags.first, []
     while following:
-        page, following = walk.directory(following)
-        if pages and (walk.is_smaller_version(page, width) or walk.tags.number(page, _SUBFILE_TYPE) & _MASK):
-            walk.side_picture(page, width, pages - 1)
-        elif page:
-            width = walk.tags.number(page, _WIDTH)
-            walk.picture(page, pages)
-            pages += 1
-    if pages > 1:
-        found.hold("more pages", "pages", pages)
+        directory, following = walk.directory(following)
+        chain += [directory] if directory else []
+    if any(is_raw(walk.tags, directory) for directory in chain):
+        found.hold(OPAQUE, "file", digest(data))
+        return
+    pages = pages_of(walk.tags, chain)
+    page, width = -1, walk.tags.number(pages[min(pages)], _WIDTH)
+    for place, directory in enumerate(chain):
+        if place in pages:
+            page += 1
+            walk.picture(directory, page)
+        else:
+            walk.side_picture(directory, width, page)
+    if len(pages) > 1:
+        found.hold("more pages", "pages", len(pages))
     walk.leftovers()
 
 

@@ -76,7 +76,7 @@ _NAMES = {
     18249: fields.RATING,
     52545: CREDENTIALS,
 }
-_MAKE, _SAVED, _RATING, _USER_COMMENT = 271, 306, 18246, 37510
+_DOCUMENT_NAME, _MAKE, _SAVED, _RATING, _USER_COMMENT = 269, 271, 306, 18246, 37510
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.
 _UNITS = {(3,): 1 / 2.54}
 #: Rewriting a fraction with another denominator changes it by less than this share.
@@ -159,6 +159,8 @@ def _hold_tag(found: Inventory, group: str, tag: int, value: Value, page: int) -
             fields.hold_text(found, field, part)
     elif tag == _USER_COMMENT:
         fields.hold_text(found, fields.COMMENT, _comment(value))
+    elif tag == _DOCUMENT_NAME and text_of(value).lower().endswith((".tif", ".tiff")):
+        pass  # ImageMagick and GIMP write the path that they saved to
     elif tag in _TEXTS:
         text = text_of(value)
         if text.startswith(("ImageJ=", "<?xml", "<OME")):

@@ -1,5 +1,6 @@
 """The blocks of a GIF file."""
 
+from huesift.decode.segments import GIF_IMAGE, GIF_PADDING, gif_blocks, gif_palette_size
 from huesift.inventory import fields
 from huesift.inventory.holdings import UNKNOWN, Inventory, text_of
 from huesift.inventory.photoshop import read_iptc, read_resources
@@ -7,7 +8,6 @@ from huesift.inventory.profiles import hold_profile
 from huesift.inventory.trailers import hold_trailer
 from huesift.inventory.xmp import read_xmp
 
-_FRAME, _EXTENSION = b",", b"!"
 _TIMING, _COMMENT, _APPLICATION = 0xF9, 0xFE, 0xFF
 _BLOCKS = {b"ICCRGBG1012": hold_profile, b"MGK8BIM0000": read_resources, b"MGKIPTC0000": read_iptc}
 #: XMP is not cut into sub-blocks. This many bytes follow it, to lead a reader of sub-blocks to the end.
@@ -18,26 +18,24 @@ _USUAL_GAMMA = b"ImageMagickgamma=0.4545"
 
 def read_gif(found: Inventory, data: bytes) -> None:
     """Read every extension, and what follows the end marker."""
-    at, frames, plays = 13 + _palette_size(data[10]), 0, 1
+    at, frames, plays = 13 + gif_palette_size(data[10]), 0, 1
     if data[12]:
         fields.hold_resolution(found, 64, data[12] + 15, 0)
-    while (lead := data[at : at + 1]) in (_FRAME, _EXTENSION, b"\0"):
+    for kind, start, at in gif_blocks(data):
         found.step()
-        if lead == _FRAME:
-            frames, at = frames + 1, _skip(data, at + 11 + _palette_size(data[at + 9]))
-        elif lead == _EXTENSION:
-            label, start, at = data[at + 1], at + 2, _skip(data, at + 2)
-            if label == _APPLICATION and data.startswith(b"\x0bXMP DataXMP", start):
-                read_xmp(found, data[start + 12 : at - _XMP_RAMP])
-            elif label != _TIMING:
-                body = _joined(data, start)
-                if body.startswith((b"NETSCAPE2.0\1", b"ANIMEXTS1.0\1")) and len(body) == 14:
-                    repeats = int.from_bytes(body[12:], "little")
-                    plays = repeats and repeats + 1
-                else:
-                    _read_extension(found, label, body)
-        else:
-            at += 1
+        if kind == GIF_IMAGE:
+            frames += 1
+        elif kind == GIF_PADDING:
+            found.hold_bytes(UNKNOWN, "stray", data[start:at])
+        elif kind == _APPLICATION and data.startswith(b"\x0bXMP DataXMP", start):
+            read_xmp(found, data[start + 12 : at - _XMP_RAMP])
+        elif kind != _TIMING:
+            body = _joined(data, start)
+            if body.startswith((b"NETSCAPE2.0\1", b"ANIMEXTS1.0\1")) and len(body) == 14:
+                repeats = int.from_bytes(body[12:], "little")
+                plays = repeats and repeats + 1
+            else:
+                _read_extension(found, kind, body)
     if frames > 1:
         fields.hold_plays(found, plays)
     hold_trailer(found, data[at:].removeprefix(b";"))
@@ -52,18 +50,8 @@ def _read_extension(found: Inventory, label: int, body: bytes) -> None:
         found.hold_bytes(UNKNOWN, ("extension", label), body)
 
 
-def _palette_size(flags: int) -> int:
-    return 6 << (flags & 7) if flags & 0x80 else 0
-
-
-def _skip(data: bytes, at: int) -> int:
-    """Where the run of sub-blocks at `at` ends. Each starts with its length, and the last is empty."""
-    while size := data[at]:
-        at += size + 1
-    return at + 1
-
-
 def _joined(data: bytes, at: int) -> bytes:
+    """The run of sub-blocks at `at`. Each starts with its length, and the last is empty."""
     body = bytearray()
     while size := data[at]:
         body += data[at + 1 : at + 1 + size]

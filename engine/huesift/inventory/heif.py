@@ -38,8 +38,8 @@ def read_heic(found: Inventory, data: bytes) -> None:
 
 
 def read_avif(found: Inventory, data: bytes) -> None:
-    """Read an AVIF file. If it says that it is a sequence, its first picture track is the main picture."""
-    _read(Structure(found, data), animates=data[8:12] == b"avis")
+    """Read an AVIF file. Unless it says that it is a still, its first picture track is the main picture."""
+    _read(Structure(found, data), animates=data[8:12] != b"avif")
 
 
 def _read(file: Structure, *, animates: bool) -> None:
@@ -76,11 +76,14 @@ def _read_items(file: Structure, items: dict[int, Item], primary: int | None) ->
     for box in {box for number in main for box in items[number].properties}:
         _read_property(file, box)
     if primary is not None:
-        _read_picture(file, items[primary])
-    names = {}
+        _read_crop(file, items[primary])
+        tile = items[items[primary].references.get(b"dimg", [primary])[0]]
+        _read_colour(file, items[primary].properties + tile.properties)  # older iPhones tag only the tiles
+    names: dict[int, str] = {}
     for number in sorted(rest, key=lambda number: (number in tiles, number)):
         item = items[number]
-        body = file.read(item.ranges)
+        if not (body := file.read(item.ranges)) and not item.references.get(b"dimg"):
+            continue  # what exiftool leaves of an item that it deletes
         if item.kind == b"Exif":
             read_exif(found, body[4 + int.from_bytes(body[:4]) :])
         elif item.media_type == b"application/rdf+xml":
@@ -128,9 +131,8 @@ def _read_property(file: Structure, box: Box) -> None:
         file.found.hold_bytes("HDR brightness levels" if box.kind in _BRIGHTNESS else UNKNOWN, box.kind, body)
 
 
-def _read_picture(file: Structure, item: Item) -> None:
-    """Record the colour space of the main picture, and whether a crop hides a part of it."""
-    _read_colour(file, item.properties)
+def _read_crop(file: Structure, item: Item) -> None:
+    """Record whether a crop hides a part of the main picture."""
     last = {box.kind: box for box in item.properties}
     if b"clap" in last:
         coded = struct.unpack_from(">4xII", file.body(last[b"ispe"]))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from huesift.decode.boxes import Box, Cursor, boxes, property_links
+from huesift.decode.boxes import Box, Cursor, boxes, item_kinds, item_ranges, property_links
 from huesift.inventory.holdings import DAMAGED, UNKNOWN, Inventory, TooLargeError
 
 Ranges = list[tuple[int, int]]
@@ -68,13 +68,14 @@ class Structure:
         parts = self.parts(meta, b"hdlr dinf pitm iloc iinf iref iprp idat", skip=4)
         items: defaultdict[int, Item] = defaultdict(Item)
         if box := parts.get(b"iinf"):
-            for entry in self.children(box, 8 if self.data[box.start] else 6):
-                cursor = Cursor(self.data, entry)
-                item = items[cursor.take(4 if cursor.take(4) >> 24 > 2 else 2)]
-                item.kind = cursor.take(6).to_bytes(6)[2:]
-                item.media_type = self.data[cursor.at : entry.end].partition(b"\0")[2].rstrip(b"\0")
+            self.found.step((box.end - box.start) // 16)
+            for number, kind, media_type in item_kinds(self.data, box):
+                items[number].kind, items[number].media_type = kind, media_type
         if box := parts.get(b"iloc"):
-            self._locate(items, box, parts.get(b"idat"))
+            self.found.step((box.end - box.start) // 4)
+            for number, start, end in item_ranges(self.data, box, parts.get(b"idat")):
+                items[number].ranges.append((start, end))
+                self.used.append((start, end))
         if box := parts.get(b"iref"):
             size = 4 if self.data[box.start] else 2
             for link in self.children(box, 4):
@@ -91,24 +92,6 @@ class Structure:
                     items[number].properties.append(properties[place])
         primary = int.from_bytes(self.body(parts[b"pitm"])[4:8]) if b"pitm" in parts else None
         return primary, items
-
-    def _locate(self, items: dict[int, Item], iloc: Box, idat: Box | None) -> None:
-        take = Cursor(self.data, iloc).take
-        version = take(4) >> 24
-        (offset_size, length_size), (base_size, index_size) = divmod(take(1), 16), divmod(take(1), 16)
-        number_size = 4 if version > 1 else 2
-        for _ in range(take(number_size)):
-            item, method, elsewhere = items[take(number_size)], take(2) if version else 0, take(2)
-            store = idat if method else Box(b"", 0, len(self.data))
-            if elsewhere or method > 1 or store is None:
-                raise ValueError("an item lies in another file or item")
-            base, count = store.start + take(base_size), take(2)
-            self.found.step(1 + count)
-            for _ in range(count):
-                take(index_size if version else 0)
-                start, length = base + take(offset_size), take(length_size)
-                item.ranges.append((start, start + length))
-                self.used.append(item.ranges[-1])
 
     def samples(self, table: dict[bytes, Box]) -> Ranges:
         """Where each sample of a track lies, from the boxes of its sample table."""

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 UNKNOWN = "unrecognised data"
+OPAQUE = "data of its own format"
 DAMAGED = "unreadable metadata"
 SECOND_PICTURE = "a second picture"
 VIDEO = "a video"

@@ -4,24 +4,21 @@ import re
 import struct
 from collections import defaultdict
 
+from huesift.decode.segments import jpeg_segments
 from huesift.decode.tags import Tags
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
 from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, Inventory, gaps, text_of
-from huesift.inventory.photoshop import read_resources
+from huesift.inventory.photoshop import RESOURCES, read_resources
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.trailers import hold_trailer
 from huesift.inventory.xmp import read_xmp
 
-_END, _SCAN, _APP0, _APP1, _APP2, _APP11, _DUCKY, _APP13, _ADOBE, _COMMENT = (
-    b"\xd9\xda\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
-)
+_SCAN, _APP0, _APP1, _APP2, _APP11, _DUCKY, _APP13, _ADOBE, _COMMENT = b"\xda\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
 #: Frame headers, tables and scans: the main picture.
 _CODING = frozenset(range(0xC0, 0xE0))
-#: The next marker that has a length, or the end marker.
-_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
-_PROFILE, _RESOURCES = b"ICC_PROFILE\0", b"Photoshop 3.0\0"
+_PROFILE = b"ICC_PROFILE\0"
 #: The length in inches of JFIF's units.
 _UNITS = {1: 1, 2: 1 / 2.54}
 #: Fewer stray bytes between two segments are a writer's miscount, and too few to say anything.
@@ -37,24 +34,19 @@ def read_jpeg(found: Inventory, data: bytes) -> None:
     """Read every segment, those between scans too, and what follows the end marker."""
     at, in_scan = 2, False
     parts: defaultdict[bytes, list[bytes]] = defaultdict(list)
-    previews: list[tuple[int, int]] = []
-    while match := _MARKER.search(data, at):
+    pictures: list[tuple[int, int]] = []
+    for marker, start, end in jpeg_segments(data):
         found.step()
-        start, marker = match.start(), data[match.start() + 1]
         if not in_scan and start - at >= _STRAY_BYTES:
             found.hold_bytes(UNKNOWN, "stray", data[at:start])
-        if marker == _END:
-            at, in_scan = start + 2, False
-            break
-        at, in_scan = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4])), marker == _SCAN
+        at, in_scan = end, marker == _SCAN
         if marker == _APP2 and data.startswith(b"MPF\0", start + 4):
-            previews += _previews(found, data[start + 8 : at], start + 8)
+            pictures += _listed_pictures(found, data, start + 8, end)
         elif marker not in _CODING:
-            _read_segment(found, marker, data[start + 4 : at], parts)
+            _read_segment(found, marker, data[start + 4 : end], parts)
     _read_joined(found, parts)
     if not in_scan:
-        previews = [(start, end) for start, end in previews if data.startswith(b"\xff\xd8", start)]
-        for trailer in gaps(data, [(0, at), *previews]):
+        for trailer in gaps(data, [(0, at), *pictures]):
             hold_trailer(found, trailer)
 
 
@@ -73,8 +65,8 @@ def _read_segment(found: Inventory, marker: int, body: bytes, parts: dict[bytes,
         parts[body[: len(_EXTENDED_XMP) + 32]].append(body[len(_EXTENDED_XMP) + 36 :])
     elif marker == _APP2 and body.startswith(_PROFILE):
         parts[_PROFILE].append(body[len(_PROFILE) :])
-    elif marker == _APP13 and body.startswith(_RESOURCES):
-        parts[_RESOURCES].append(body[len(_RESOURCES) :])
+    elif marker == _APP13 and body.startswith(RESOURCES):
+        parts[RESOURCES].append(body[len(RESOURCES) :])
     elif marker == _COMMENT:
         fields.hold_text(found, fields.COMMENT, text_of(body))
     elif not (
@@ -89,7 +81,7 @@ def _read_segment(found: Inventory, marker: int, body: bytes, parts: dict[bytes,
 def _read_joined(found: Inventory, parts: dict[bytes, list[bytes]]) -> None:
     """Read the blocks that were too long for one segment. Each part but Photoshop's starts with its place."""
     for signature, pieces in parts.items():
-        if signature == _RESOURCES:
+        if signature == RESOURCES:
             read_resources(found, b"".join(pieces))
         elif signature == _PROFILE:
             hold_profile(found, b"".join(piece[2:] for piece in sorted(set(pieces))))
@@ -97,13 +89,19 @@ def _read_joined(found: Inventory, parts: dict[bytes, list[bytes]]) -> None:
             read_xmp(found, b"".join(piece[4:] for piece in sorted(pieces)))
 
 
-def _previews(found: Inventory, index: bytes, base: int) -> list[tuple[int, int]]:
-    """Where the previews lie that an MPO's index lists. Its other pictures are held as trailers."""
-    if len(index) < 16:
+def _listed_pictures(found: Inventory, data: bytes, base: int, end: int) -> list[tuple[int, int]]:
+    """What to cut out of the trailer, by an MPO's index: each preview, and nothing before any other picture.
+
+    So each of the other pictures is held by itself.
+    """
+    if end - base < 16:
         return []
-    tags = Tags(index)
+    tags = Tags(data[base:end])
     directory = tags.directory(tags.first)[0]
     listed = tags.raw(directory, _PICTURE_LIST)
     found.step(len(directory) + len(listed) // 16)
-    entries = struct.iter_unpack(tags.order + "III4x", listed[: len(listed) & ~15])
-    return [(base + at, base + at + size) for kind, size, at in entries if kind & 0xFFFFFF in _PREVIEWS]
+    return [
+        (base + at, base + at + (size if kind & 0xFFFFFF in _PREVIEWS else 0))
+        for kind, size, at in struct.iter_unpack(tags.order + "III4x", listed[: len(listed) & ~15])
+        if data.startswith(b"\xff\xd8", base + at)
+    ]

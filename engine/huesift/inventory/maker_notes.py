@@ -1,7 +1,6 @@
 """Maker notes: equal if their bytes are, or if they are the same directory written at another offset."""
 
-from huesift.decode.tags import _TYPE_SIZES as TYPE_SIZES
-from huesift.decode.tags import Tags
+from huesift.decode.tags import TYPE_SIZES, Tags
 from huesift.inventory.holdings import MAKER_NOTES, Either, Inventory, digest, gaps, is_padding
 
 #: Where the directory starts, after the signatures of the various makers.

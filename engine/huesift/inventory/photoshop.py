@@ -8,7 +8,8 @@ from huesift.inventory.holdings import DAMAGED, Inventory, digest, text_of
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.xmp import read_xmp
 
-SIGNATURE = b"Photoshop 3.0\0"
+#: What comes before the resources in a JPEG segment.
+RESOURCES = b"Photoshop 3.0\0"
 
 _RESOLUTION, _IPTC, _PROFILE, _XMP, _GUIDES, _SLICES, _ASPECT = 1005, 1028, 1039, 1060, 1032, 1050, 1064
 #: Resources that Photoshop writes into every file, whatever the user did.
@@ -86,7 +87,7 @@ def _is_unused(kind: int, body: bytes) -> bool:
 
 def read_iptc(found: Inventory, data: bytes) -> None:
     """Read IPTC fields, which some writers wrap in a resource."""
-    data = data.removeprefix(SIGNATURE)
+    data = data.removeprefix(RESOURCES)
     (read_resources if data.startswith(b"8BIM") else _read_fields)(found, data)
 
 

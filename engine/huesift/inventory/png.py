@@ -4,6 +4,7 @@ import re
 import struct
 import zlib
 
+from huesift.decode.segments import png_chunks
 from huesift.inventory import fields
 from huesift.inventory.exif import has_tag, read_exif
 from huesift.inventory.holdings import (
@@ -25,7 +26,7 @@ from huesift.inventory.xmp import read_xmp
 _PIXELS = frozenset({b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"fcTL", b"fdAT", b"IEND"})
 #: sRGB, the time of saving, the palette's histogram, Apple's offsets, ImageMagick's canvas and orientation.
 _NOTHING = frozenset({b"sRGB", b"tIME", b"hIST", b"iDOT", b"vpAg", b"caNv", b"orNT"})
-_NAMES = {b"caBX": CREDENTIALS, b"gAMA": PROFILE, b"cHRM": PROFILE, b"bKGD": "a background colour"}
+_NAMES = {b"caBX": CREDENTIALS, b"bKGD": "a background colour"}
 #: The gamma and the chromaticities of sRGB, in units of 0.00001.
 _SRGB = {b"gAMA": (45455,), b"cHRM": (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)}
 _SRGB_ROUNDING = 100
@@ -40,6 +41,7 @@ _TEXTS = {
 _NO_TEXT = re.compile(
     r"software|date:(create|modify|timestamp)|jpeg:(colorspace|sampling-factor)"
     r"|tiff:(alpha|endian|photometric|rows-per-strip|software|timestamp)|exif:thumbnail:\w+"
+    r"|icc:(copyright|description|manufacturer|model)"
 )
 #: The blocks that ImageMagick and GIMP store as hexadecimal text.
 _RAW_PROFILES = {
@@ -61,10 +63,8 @@ def read_png(found: Inventory, data: bytes) -> None:
     seen: dict[bytes, bytes] = {}
     still: list[bytes] = []
     texts: list[tuple[str, bytes]] = []
-    while b"IEND" not in seen and at + 12 <= len(data):
+    for kind, start, end in png_chunks(data):
         found.step()
-        size, kind = struct.unpack_from(">I4s", data, at)
-        start, end = at + 8, at + 8 + size
         if end > len(data):
             break
         at = end + 4
@@ -107,7 +107,7 @@ def _read_chunk(found: Inventory, kind: bytes, body: bytes, seen: dict[bytes, by
 
 
 def _is_default(kind: bytes, body: bytes, seen: dict[bytes, bytes]) -> bool:
-    """Whether a chunk says only that all bits count, that the offset is 0, or that paper is white or black."""
+    """Whether a chunk says only that all bits count, or gives no offset or a white or black ground."""
     depth = int.from_bytes(seen.get(b"IHDR", b"")[8:9])
     if kind == b"bKGD" and len(body) == 1:
         return seen.get(b"PLTE", b"")[3 * body[0] : 3 * body[0] + 3] in (b"\0\0\0", b"\xff\xff\xff")

@@ -1,7 +1,6 @@
 """The chunks of a WebP file."""
 
-import struct
-
+from huesift.decode.segments import riff_chunks
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
 from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, Inventory, digest
@@ -11,24 +10,19 @@ from huesift.inventory.xmp import read_xmp
 
 _PIXELS = frozenset({b"VP8 ", b"VP8L", b"VP8X", b"ALPH"})
 _BLOCKS = {b"EXIF": read_exif, b"XMP ": read_xmp, b"ICCP": hold_profile}
-#: A frame's chunk starts with its place, size and duration, and goes on with chunks of its own.
-_FRAME_HEADER = 16
 
 
 def read_webp(found: Inventory, data: bytes) -> None:
     """Read every chunk, those inside frames too, and what follows the last."""
-    at, stop = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
-    frames = plays = 0
-    while at + 8 <= stop:
+    at, frames, plays = 12, 0, 0
+    for kind, start, end in riff_chunks(data):
         found.step()
-        kind, size = struct.unpack_from("<4sI", data, at)
-        start, end = at + 8, at + 8 + size
-        if end > stop:
+        if end > len(data):
             break
-        at = end + size % 2
+        at = end + (end - start) % 2
         if kind == b"ANMF":
-            frames, at = frames + 1, start + _FRAME_HEADER
-        elif kind == b"ANIM" and size == 6:
+            frames += 1
+        elif kind == b"ANIM" and end - start == 6:
             plays = int.from_bytes(data[end - 2 : end], "little")
         elif kind in _BLOCKS:
             _BLOCKS[kind](found, data[start:end])
