@@ -92,6 +92,8 @@ def test_search_and_compare(folder):
     ]
     (verdict,) = records("compare", query, folder / "old" / "0.png")
     assert (verdict["kind"], verdict["keep"]) == ("edited", str(folder / "old" / "0.png"))
+    evidence = records("compare", query, folder / "old" / "0.png", "--evidence")[0]["evidence"]
+    assert evidence["misfit"] == pytest.approx(1 - verdict["score"])
     assert records("compare", query, folder / "old" / "2.png")[0]["kind"] in ("similar", "different")
 
 

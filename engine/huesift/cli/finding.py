@@ -1,5 +1,6 @@
 """`huesift search` and `huesift compare`."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -115,9 +116,10 @@ def _words(value: Any) -> str:
 @click.command()
 @click.argument("first", metavar="IMAGE")
 @click.argument("second", metavar="IMAGE")
+@click.option("--evidence", is_flag=True, help="Also show what was measured on the pixels.")
 @format_option
 @workers_option
-def compare(first: str, second: str, output_format: str, workers: int | None) -> None:
+def compare(first: str, second: str, evidence: bool, output_format: str, workers: int | None) -> None:
     """Say how two images relate, and why.
 
     \b
@@ -135,6 +137,11 @@ def compare(first: str, second: str, output_format: str, workers: int | None) ->
     if verdict.is_copy and verdict.better:
         record |= {"keep": first if verdict.better > 0 else second, "why": verdict.why}
     shown = {**record, "edits": " ".join(verdict.edits)}
+    if evidence and verdict.evidence:
+        record["evidence"] = measured = dataclasses.asdict(verdict.evidence)
+        shown |= {
+            name: " ".join(value) if isinstance(value, tuple) else value for name, value in measured.items()
+        }
     emit(
         [record],
         output_format,
