@@ -71,7 +71,10 @@ def _stranded(folder: Path) -> list[Intent]:
 
 def _stayed(folder: Path, place: str, intent: Intent | None) -> bool:
     """Whether a copy is where it came from. One that the user deleted from `folder` is not."""
-    return not os.path.lexists(folder / place) and (intent is None or os.path.lexists(intent.path))
+    try:
+        return not os.path.lexists(folder / place) and (intent is None or disk.see(intent.path).hash == intent.hash)
+    except OSError:
+        return False
 
 
 def _close_empty(folder: Path, intents: Iterable[Intent]) -> None:
@@ -220,18 +223,19 @@ def undo_moves(folder: str | os.PathLike[str], *, progress: Progress = silent) -
 
 
 def _restore_item(root: Path, intents: Sequence[Intent]) -> list[Step]:
-    """If the place of one file is taken, the whole item waits: a partner must not come to lie beside a stranger."""
-    sources = [os.path.join(root, intent.to) for intent in intents]
-    pairs = list(zip(sources, intents, strict=True))
-    if len(pairs) > 1 and (
-        taken := [intent.path for source, intent in pairs if _is_taken(source, intent.path)]
-    ):
-        reason = f"another file has the place of {os.path.basename(taken[0])}; rename that and undo again"
-        waiting = [(source, intent) for source, intent in pairs if os.path.lexists(source)]
-        return [
-            Step(path=one.path, action="failed", reason=reason, keep=one.keep, to=to) for to, one in waiting
-        ]
-    return [step for source, intent in pairs if (step := _restore(source, intent))]
+    """The copy, then its partners. If one cannot go back, the rest wait: none may come to lie beside a stranger."""
+    files = [(os.path.join(root, one.to), one) for one in sorted(intents, key=lambda one: one.item)]
+    taken = [one.path for source, one in files if len(files) > 1 and _is_taken(source, one.path)]
+    obstacle = f"another file has the place of {taken[0]}; rename that and undo again" if taken else ""
+    steps = []
+    for source, intent in files:
+        if obstacle and os.path.lexists(source):
+            steps.append(Step(path=intent.path, action="failed", reason=obstacle, keep=intent.keep, to=source))
+        elif step := _restore(source, intent):
+            steps.append(step)
+            if step.action == "failed" and os.path.lexists(source):
+                obstacle = f"it waits for {os.path.basename(step.path)}"
+    return steps
 
 
 def _is_taken(source: str, place: str) -> bool:
