@@ -75,7 +75,11 @@ def test_file_in_a_bin_is_never_kept(tmp_path, twins, keep):
 def test_nothing_moves_for_a_keeper_in_a_bin(tmp_path, twins):
     binned, *outside = twins(".stversions/a.jpg", "b.jpg", "c.jpg")
     first, second = plan_moves([group(binned, *outside)], tmp_path / "out").steps
-    assert (first.action, second.action, second.keep) == ("stay", "move", first.path) and "trash" in first.reason
+    assert (first.action, second.action, second.keep) == (
+        "stay",
+        "move",
+        first.path,
+    ) and "trash" in first.reason
 
 
 def test_largest_is_the_largest(tmp_path, scene, twins):
@@ -124,7 +128,9 @@ def test_colliding_hashes_prove_nothing(tmp_path, scene, twins, monkeypatch):
     groups = [group(source, copy(other, "same", hash="0" * 32), hash="0" * 32)]
     with proving.ProofCache().remembering() as remember:
         remember(proving.proved(b"", b"")._replace(xxh3=(bytes(16), bytes(16))))
-    monkeypatch.setattr(contents.disk, "see", lambda path: contents.disk.seen_as(path, os.stat(path), "0" * 32))
+    monkeypatch.setattr(
+        contents.disk, "see", lambda path: contents.disk.seen_as(path, os.stat(path), "0" * 32)
+    )
     (step,) = plan_moves(groups, tmp_path / "out").steps
     assert step.action == "stay" and step.holds
 
@@ -135,14 +141,20 @@ def test_second_sweep_loads_no_compiler(scene, twins):
     first = dedup(source.parent)
     program = "import sys; sys.modules['numba'] = None; from huesift.cli import main; main()"
     again = subprocess.run(
-        [sys.executable, "-c", program, "dedup", source.parent, "--format", "jsonl"], capture_output=True, text=True
+        [sys.executable, "-c", program, "dedup", source.parent, "--format", "jsonl"],
+        capture_output=True,
+        text=True,
     )
     assert (again.stdout, again.stderr.splitlines()[-1]) == (first.stdout, first.stderr.splitlines()[-1])
 
 
 @pytest.mark.parametrize(
     ("names", "found"),
-    [([], "found no files"), (["a.txt"], "1 file of other kinds"), (["a.jpg"], "1 file that could not be read")],
+    [
+        ([], "found no files"),
+        (["a.txt"], "1 file of other kinds"),
+        (["a.jpg"], "1 file that could not be read"),
+    ],
 )
 def test_no_readable_image_is_an_error(tmp_path, names, found):
     (folder := tmp_path / "in").mkdir()

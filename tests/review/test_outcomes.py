@@ -231,7 +231,10 @@ def cleared(tmp_path_factory):
         (top / "in" / name).mkdir(parents=True)
         write(resized(draw_scene(seed), 0.55), top / "in" / name)
     files = {name: [path for path in (top / "in" / name).rglob("*") if path.is_file()] for name in KINDS}
-    with pytest.MonkeyPatch.context() as patch, huesift.Index.open(top / "index", create=True, workers=1) as index:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        huesift.Index.open(top / "index", create=True, workers=1) as index,
+    ):
         for module in ("huesift.filesystem.cache_folder", "huesift.copies.dismissals.data_folder"):
             patch.setattr(module, lambda: top / "home")
         index.add(top / "in")
@@ -244,11 +247,15 @@ def cleared(tmp_path_factory):
 @pytest.mark.parametrize("name", KINDS)
 def test_outcome(cleared, name):
     files, _, _, steps = cleared
-    wanted = {path: path.name.startswith("stay") for path in files[name] if path.name.startswith(("stay", "go"))}
+    wanted = {
+        path: path.name.startswith("stay") for path in files[name] if path.name.startswith(("stay", "go"))
+    }
     assert {path: path.exists() for path in wanted} == wanted, [step for step in steps if name in step.path]
 
 
-@pytest.mark.parametrize("name", ["enlargement", "softened", "png_made_from_a_webp", "lossy_conversion_of_a_gif"])
+@pytest.mark.parametrize(
+    "name", ["enlargement", "softened", "png_made_from_a_webp", "lossy_conversion_of_a_gif"]
+)
 def test_drop_list_spares_the_source(cleared, name):
     assert not [key for key in cleared[1] if f"{name}{os.sep}stay" in key]
 

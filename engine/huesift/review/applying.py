@@ -72,7 +72,9 @@ def _stranded(folder: Path) -> list[Intent]:
 def _stayed(folder: Path, place: str, intent: Intent | None) -> bool:
     """Whether a copy is where it came from. One that the user deleted from `folder` is not."""
     try:
-        return not os.path.lexists(folder / place) and (intent is None or disk.see(intent.path).hash == intent.hash)
+        return not os.path.lexists(folder / place) and (
+            intent is None or disk.see(intent.path).hash == intent.hash
+        )
     except OSError:
         return False
 
@@ -230,7 +232,9 @@ def _restore_item(root: Path, intents: Sequence[Intent]) -> list[Step]:
     steps = []
     for source, intent in files:
         if obstacle and os.path.lexists(source):
-            steps.append(Step(path=intent.path, action="failed", reason=obstacle, keep=intent.keep, to=source))
+            steps.append(
+                Step(path=intent.path, action="failed", reason=obstacle, keep=intent.keep, to=source)
+            )
         elif step := _restore(source, intent):
             steps.append(step)
             if step.action == "failed" and os.path.lexists(source):
