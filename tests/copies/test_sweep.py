@@ -18,6 +18,7 @@ from huesift.copies.clusters import cluster
 from huesift.copies.dismissals import dismiss
 from huesift.copies.transform import IDENTITY
 from huesift.copies.verdict import Verdict
+from tests.forking import exit_code, forked, needs_fork
 
 
 @pytest.fixture
@@ -391,17 +392,29 @@ def test_a_signature_that_raises_ends_nothing(index, monkeypatch):
         assert [len(group.copies) for group in loaded.duplicates()] == [9]
 
 
-@pytest.mark.parametrize("call", ["numpy.save", "tempfile.mkdtemp"])
-def test_a_sweep_survives_a_full_disk(index, photos, tmp_path, monkeypatch, call):
+@needs_fork
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.parametrize("room", [None, 200])
+def test_a_sweep_survives_a_full_disk(index, photos, tmp_path, monkeypatch, room):
+    """There is no room for a folder, or room for only some bytes of each file."""
+
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+    def sweep():
+        import resource
+
+        if room is None:
+            monkeypatch.setattr("tempfile.mkdtemp", full)
+        else:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        assert named(index.duplicates()) == {"0.png": FIRST, "1.png": {"mirror.jpg": "edited"}}
 
     with tarfile.open(tmp_path / "more.tar.gz", "w:gz") as archive:
         archive.add(photos / "mirror.jpg", "in/mirror.jpg")
     (photos / "mirror.jpg").unlink()
     index.add([photos, tmp_path / "more.tar.gz"])
-    monkeypatch.setattr(call, full)
-    assert named(index.duplicates()) == {"0.png": FIRST, "1.png": {"mirror.jpg": "edited"}}
+    assert exit_code(forked(sweep)) == 0
     assert not list(index.path.glob("sweeps/work-*"))
 
 

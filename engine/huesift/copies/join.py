@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from huesift.copies.candidates import PALETTE, ROUTES, Effort, Route
@@ -58,6 +59,7 @@ class _Workspace:
 
     def put(self, name: str, array: NDArray[Any]) -> None:
         """On one machine, an array that the disk has no room for stays in memory."""
+        array = np.ascontiguousarray(array)
         try:
             if self._folder is None:
                 raise OSError("no folder could be made")
@@ -68,7 +70,7 @@ class _Workspace:
                     f"cannot write the sweep's working files for {self._indexes[0]}: {Failed.of(error).reason}; "
                     "free some space, and check that every worker may write to its folder"
                 ) from error
-            self._arrays[name] = np.ascontiguousarray(array)
+            self._arrays[name] = array
 
     def get(self, name: str) -> Any:
         """None if there is no such array."""
@@ -147,7 +149,9 @@ def _save(path: Path, array: NDArray[Any]) -> None:
     draft = path.with_name(f"draft-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
-            np.save(file, array)
+            # Not `np.save`: it writes through C's buffer, and ignores a full disk when that is flushed.
+            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
+            file.write(array.data)
         draft.chmod(path.parent.stat().st_mode & 0o666)
         draft.replace(path)
     finally:
