@@ -63,7 +63,7 @@ def _added_since(before: Snapshot, now: Snapshot, *, admitted_only: bool) -> Slo
     slots = now.find_ids(np.arange(before.next_id, now.next_id))
     slots = slots[now.is_sound(slots)]
     if admitted_only:
-        return slots[(now.take("origin", slots) == CALLER) & (now.take("place", slots) == _ADMITTED)]
+        slots = slots[(now.take("origin", slots) == CALLER) & (now.take("place", slots) == _ADMITTED)]
     return slots
 
 

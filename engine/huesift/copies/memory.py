@@ -22,6 +22,7 @@ import huesift_kernels
 from huesift.copies.matches import MATCH, Matches
 from huesift.copies.transform import Transform
 from huesift.copies.verdict import Verdict
+from huesift.decode import edition
 from huesift.filesystem import replacing
 
 #: Entries are written at least this often, so a killed sweep loses little.
@@ -32,8 +33,8 @@ _LOOKUPS_AT_ONCE = 900
 
 @functools.cache
 def code_fingerprint() -> str:
-    """A hash of every file of huesift and its kernels, so that no result is reused after an upgrade."""
-    hasher = xxhash.xxh3_64()
+    """A hash of every file of huesift and its kernels, and of its decoders' versions: an upgrade changes it."""
+    hasher = xxhash.xxh3_64(edition().encode())
     for package in (Path(__file__).parents[1], Path(huesift_kernels.__file__).parent):
         for folder, subfolders, names in os.walk(package):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

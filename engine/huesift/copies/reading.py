@@ -156,8 +156,8 @@ def _load(ref: Ref, view: IndexView) -> Content | Failed | None:
         from huesift.copies.geometry import match_one
 
         # A store may encode its images anew, but a placeholder would make every copy look like none.
-        content: Content | None
-        batch, content = read_one(image if data is None else data, describer_for(classes_of(view.store)))
+        batch, loaded = read_one(image if data is None else data, describer_for(classes_of(view.store)))
+        content: Content | None = loaded
         if content is None:
             return Failed("the loader returned a descriptor, which has no pixels")
         stored = view.snapshot.batch(view.snapshot.find_keys([ref.key])).rows
