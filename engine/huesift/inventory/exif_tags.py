@@ -78,7 +78,7 @@ _NAMES = {
 }
 _DOCUMENT_NAME, _MAKE, _SAVED, _RATING, _USER_COMMENT = 269, 271, 306, 18246, 37510
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.
-_UNITS = {(3,): 1 / 2.54}
+_UNITS: dict[Value | None, float] = {(3,): 1 / 2.54}
 #: Rewriting a fraction with another denominator changes it by less than this share.
 _ROUNDING = 1e-3
 #: macOS rounds a position to a hundredth of an arc second, which is 30 cm.

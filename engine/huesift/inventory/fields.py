@@ -99,5 +99,6 @@ def hold_plays(found: Inventory, plays: int) -> None:
 
 def note_saving_time(found: Inventory, text: str, *, by_camera: bool) -> None:
     """Note when a file was saved. That means nothing, unless it is the only date that a camera wrote."""
-    if by_camera and not found.knows((TAKEN, "day")):
-        hold_moment(found, DIGITISED, text)
+    if by_camera and text.strip("0: ") and not found.knows((TAKEN, "day")):
+        found.hold(DATE, "saved", text)
+    found.show("saved", text)
