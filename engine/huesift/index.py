@@ -140,6 +140,10 @@ class Index:
         from huesift.copies.keeper import named_places
         from huesift.ingest.adding import add
 
+        if labels is not None and hasattr(labels, "items"):  # a pandas Series is no Mapping
+            from huesift.study.labels import check_spellings
+
+            check_spellings(str(label) for _, label in labels.items() if label is not None)
         self._sources.update(dict.fromkeys(named_places(items)))
         return add(
             self.store,

@@ -211,6 +211,9 @@ def test_labels_that_differ_only_in_case_are_refused(classed, tmp_path):
     cause = "'(Red|red)' and '(Red|red)' differ only in letter case"
     shutil.copytree(classed / "red", tmp_path / "a" / "Red")
     with Index.open(tmp_path / "index", create=True) as index:
+        with pytest.raises(InputError, match=cause):
+            index.add([classed], labels={classed / "red" / "0.png": "red", classed / "red" / "1.png": "Red"})
+        assert not len(index)
         index.add([classed, tmp_path / "a"])
         with pytest.raises(InputError, match=cause):
             index.classify(classed / "red" / "0.png")
@@ -330,6 +333,8 @@ def test_urls_and_archive_members_keep_their_form(tmp_path):
         (b"path,class,tag\na.jpg,cat,indoors\n", "both 'class' and 'tag'"),
         (b'path,label\na.jpg,"cat\nb.jpg,dog\n', "close its quotes"),
         (b"path,label\n", "add some"),
+        (b"a.jpg,cat\nb.jpg,cat.\n", "a final dot"),
+        ("a.jpg,cat\nb.jpg,\uff43at\n".encode(), "the form of their letters"),
         ("a.jpg,été\nb.jpg,ÉTÉ\n".encode(), "'été' and 'ÉTÉ' differ only in letter case"),
         (b"", "header path,label"),
     ],

@@ -83,7 +83,7 @@ def search(
                 results.append(result)
                 progress("searching", len(results), None if "-" in images else len(images))
         if report is not None:
-            from huesift.report.writing import write_search_report
+            from huesift.report import write_search_report
 
             write_search_report(
                 report, results, snapshot=index.store.snapshot(), workers=pool, progress=progress

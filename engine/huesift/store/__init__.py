@@ -1,4 +1,4 @@
-"""Rows on disk: immutable shards and a small log under one manifest. docs/internals/format.md has the layout."""
+"""Rows on disk: immutable shards and a small log under one manifest. See docs/internals/format.md."""
 
 from huesift.store.batch import Batch
 from huesift.store.disk import replace_file

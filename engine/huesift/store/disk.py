@@ -12,9 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from huesift.errors import StoreError
-from huesift.filesystem import make_folder as make_folder
 from huesift.filesystem import replacing, sync_file
-from huesift.filesystem import sync_folder as sync_folder
 
 Bytes = bytes | memoryview
 

@@ -43,10 +43,13 @@ def read_labels(path: str | os.PathLike[str]) -> dict[str, str]:
 def check_spellings(labels: Iterable[str]) -> None:
     """Refuse labels such as Cat and cat, which may be one class mistyped or two classes of letters."""
     spellings: dict[str, str] = {}
-    for label in labels:
-        if (first := spellings.setdefault(label.lower(), label)) != label:
+    for label in dict.fromkeys(labels):
+        plain = " ".join(unicodedata.normalize("NFKC", label).lower().split()).removesuffix(".")
+        if (first := spellings.setdefault(plain, label)) != label:
+            same_letters = first.lower() == label.lower()
+            cause = "letter case" if same_letters else "spacing, a final dot or the form of their letters"
             raise InputError(
-                f"the labels {first!r} and {label!r} differ only in letter case; "
+                f"the labels {first!r} and {label!r} differ only in {cause}; "
                 "spell them alike if they are one class, or else rename one"
             )
 
@@ -68,7 +71,7 @@ def _read_text(path: Path) -> str:
 def _rows(text: str, delimiter: str, *, strict: bool) -> list[Row]:
     """The rows that hold anything, each with its line number."""
     if "\0" in text:
-        raise InputError('it is not UTF-8 text; save it as "CSV UTF-8"')
+        raise InputError('it holds NUL bytes, so it is not UTF-8 text; save it as "CSV UTF-8"')
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
