@@ -144,6 +144,16 @@ def test_only_local_files_with_hashes_move(clear, pair):
     assert "not an absolute path" in clear({**record(keep, other), "keep": "a\0.jpg"})["b.jpg"]
 
 
+def test_tags_of_a_file_manager_keep_a_file(clear, pair):
+    try:
+        os.setxattr(pair[1], "user.xdg.tags", b"wedding")
+    except (AttributeError, OSError):
+        pytest.skip("needs extended attributes")
+    assert clear(record(*pair)) == {"b.jpg": "stay: it has a file manager's tags that the keeper lacks"}
+    os.setxattr(pair[0], "user.xdg.tags", b"wedding")
+    assert clear(record(*pair)) == {"b.jpg": "moved: identical"}
+
+
 def test_unfit_folders_are_refused(tmp_path, photos, aside, pair):
     with pytest.raises(InputError, match="already holds pictures"):
         plan_moves([group(*pair)], photos)

@@ -10,14 +10,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from huesift.copies.dismissals import dismissed_pairs, pair_of
-from huesift.copies.partners import Partners, is_ordinary, is_raw, is_sidecar
+from huesift.copies.partners import Partners, is_ordinary, is_raw
 from huesift.copies.proof import Surplus
 from huesift.copies.proving import Proof, listed
 from huesift.progress import Progress
 from huesift.results import LEVELS
+from huesift.review.attributes import notes_beyond
 from huesift.review.contents import Contents, Likeness
 from huesift.review.groups_file import MOVE, NOT_A_COPY, Entry, ListedGroup, pairs_marked, pictures
 from huesift.review.guards import Pins, held_back, unreachable
+from huesift.review.items import match_partners, without_sidecars
 from huesift.review.steps import Step
 from huesift.review.surroundings import Surroundings
 from huesift.sources.bins import in_bin, in_library
@@ -179,7 +181,7 @@ class Planner:
             return f"it is {claimed}, and not confirmed"
         return None
 
-    def _by_files(self, case: _Case) -> str | None:
+    def _by_files(self, case: _Case) -> _Objection | str | None:
         """Objections from the files as they are now."""
         copy, keeper, _ = case
         kept_at = self._around.target(keeper.path)
@@ -197,10 +199,10 @@ class Planner:
             return why
         if not case.confirmed and pair_of(*(self._seen[path].hash for path in case.paths)) in self._dismissed:
             return f'the pair was marked "{NOT_A_COPY}"'
-        return None
+        return _lacks(notes) if not case.confirmed and (notes := notes_beyond(*case.paths)) else None
 
     def _immovable(self, path: str, keep: str) -> str | None:
-        if os.path.islink(path):
+        if self._around.is_link(path):
             return "it is a link"
         if self._seen[path].identity == self._seen[keep].identity:
             return "it and its keeper are one file"
@@ -230,20 +232,13 @@ class Planner:
         theirs = [
             os.path.join(kept_in, name) for name in self._partners.item(os.path.join(kept_in, kept)) or ()
         ]
-        matched, lacking = {}, []
-        for path in (os.path.join(folder, name) for name in names if name != own):
-            alike = [other for other in theirs if _extension(other) == _extension(path)]
-            self._contents.see([path, *alike] if alike or case.confirmed else [])
-            pairs = [(path, other) for other in alike if path in self._seen and other in self._seen]
-            if equal := [pair for pair, same in zip(pairs, self._contents.equal(pairs), strict=True) if same]:
-                matched[path] = equal[0][1]
-            elif case.confirmed and is_sidecar(path) and path in self._seen:
-                matched[path] = (
-                    case.keeper.path
-                )  # a review gives up notes in a sidecar, as it does those in the file
-            else:
-                lacking.append(os.path.basename(path))
-        return _lacks([f"the partner {name}" for name in lacking]) if lacking else matched
+        matching = match_partners(
+            [os.path.join(folder, name) for name in names if name != own], theirs, self._contents
+        )
+        if case.confirmed:
+            matching = without_sidecars(matching, case.keeper.path, self._contents)
+        lacking = [f"the partner {os.path.basename(path)}" for path in matching.lacking]
+        return _lacks(lacking) if lacking else matching.kept_by
 
     def _by_content(self, cases: list[_Case]) -> dict[_Case, str | _Objection]:
         """For copies whose bytes differ from their keepers': the kind under which each may move, or why not."""
@@ -319,7 +314,3 @@ def _lacks(holds: Sequence[str]) -> _Objection:
 
 def _unchecked(failure: Failed) -> _Objection:
     return _Objection(f"the pair cannot be checked again: {failure.reason}")
-
-
-def _extension(path: str) -> str:
-    return os.path.splitext(path)[1].lower()

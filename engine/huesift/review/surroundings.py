@@ -13,18 +13,28 @@ class Surroundings:
 
     def __init__(self) -> None:
         self._real: dict[str, str] = {}
+        self._entries: dict[str, str] = {}
+        self._links: dict[str, bool] = {}
         self._set_aside: dict[str, bool] = {}
 
     def entry(self, path: str) -> str:
         """`path` with the links among its folders resolved: one spelling for each directory entry."""
-        folder, name = os.path.split(path)
-        if folder not in self._real:
-            self._real[folder] = os.path.realpath(folder)
-        return os.path.join(self._real[folder], name)
+        if path not in self._entries:
+            folder, name = os.path.split(path)
+            if folder not in self._real:
+                self._real[folder] = os.path.realpath(folder)
+            self._entries[path] = os.path.join(self._real[folder], name)
+        return self._entries[path]
+
+    def is_link(self, path: str) -> bool:
+        """Whether `path` is a symbolic link."""
+        if path not in self._links:
+            self._links[path] = os.path.islink(path)
+        return self._links[path]
 
     def target(self, path: str) -> str:
         """Where the bytes of `path` are, with every link followed."""
-        return os.path.realpath(path) if os.path.islink(path) else self.entry(path)
+        return os.path.realpath(path) if self.is_link(path) else self.entry(path)
 
     def is_set_aside(self, folder: str) -> bool:
         """Whether `folder` is, or lies in, a folder of moved files."""
