@@ -94,4 +94,4 @@ def item_ranges(data: bytes, iloc: Box, idat: Box | None) -> Iterator[tuple[int,
         for _ in range(count if length_size else min(count, 1)):
             take(index_size if version else 0)
             start, length = base + take(offset_size), take(length_size)
-            yield number, start, start + length  # libheif and libavif take a length of 0 for empty too
+            yield number, start, start + length  # exiftool leaves a length of 0 when it deletes an item

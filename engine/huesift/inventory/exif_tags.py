@@ -76,7 +76,7 @@ _NAMES = {
     18249: fields.RATING,
     52545: CREDENTIALS,
 }
-_DOCUMENT_NAME, _MAKE, _SAVED, _RATING, _USER_COMMENT = 269, 271, 306, 18246, 37510
+_DOCUMENT_NAME, _DESCRIPTION, _MAKE, _SAVED, _RATING, _USER_COMMENT = 269, 270, 271, 306, 18246, 37510
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.
 _UNITS: dict[Value | None, float] = {(3,): 1 / 2.54}
 #: Rewriting a fraction with another denominator changes it by less than this share.
@@ -165,7 +165,7 @@ def _hold_tag(found: Inventory, group: str, tag: int, value: Value, page: int) -
         text = text_of(value)
         if text.startswith(("ImageJ=", "<?xml", "<OME")):
             found.hold("ImageJ data" if text[0] == "I" else "an XML description", key, digest(value))
-        elif page and tag == 270:
+        elif page and tag == _DESCRIPTION and text and not fields.SIGNATURE.fullmatch(text):
             found.hold(fields.CAPTION, key, text)
         else:
             fields.hold_text(found, _TEXTS[tag], text)

@@ -10,7 +10,7 @@ TAKEN, DIGITISED = "taken", "digitised"
 DATE = "a capture date"
 
 #: What encoders and cameras write as a comment or caption when the user wrote none.
-_SIGNATURE = re.compile(
+SIGNATURE = re.compile(
     r"""CREATOR:\ gd-jpeg\ v[\d.]+\ \(using\ IJG\ JPEG\ v\d+\),\ (quality\ =\ \d+|default\ quality)
     |Lav[cf][\d.]+ | CS=ITU601 | AppleMark | ACD\ Systems\ Digital\ Imaging
     |(Created|Made)\ with\ (The\ )?GIMP(\ on\ a\ Mac)? | Created\ with\ ezgif\.com\ GIF\ maker
@@ -40,7 +40,7 @@ _SQUARE = 0.01
 def hold_text(found: Inventory, field: str, text: str, name: str = "") -> None:
     """Record words that a person wrote. `field` is one of this module's names, and the default `name`."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").strip("\0 \t\n")
-    if text and not (field in (COMMENT, CAPTION) and _SIGNATURE.fullmatch(text)):
+    if text and not (field in (COMMENT, CAPTION) and SIGNATURE.fullmatch(text)):
         found.hold(name or field, field, text)
     if not text.isascii():  # Pillow writes a question mark for each such byte or character of an EXIF tag
         for spelling in (text, text.encode(errors="replace").decode("latin-1")):
