@@ -44,6 +44,13 @@ def test_even_luminance_with_other_colours_is_not_blank_alike():
     assert not judge(encode(from_ycc(values)), encode(from_ycc(values[:, ::-1].copy()))).is_copy
 
 
+def test_a_speck_on_a_blank_page_is_a_difference():
+    sheet = Image.new("RGB", (1200, 1200), "wheat")
+    specked = sheet.copy()
+    specked.paste("tan", (601, 601, 603, 603))
+    assert judge(encode(sheet), encode(specked)).kind != "same"
+
+
 def one_more(samples):
     samples = samples.copy()
     samples[50, 50] += 1

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from huesift.copies.evidence import Evidence
+from huesift.copies.pixels.changes import find_changes
 from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.framing import frame
 from huesift.copies.pixels.overlay import Overlay
@@ -34,8 +35,17 @@ def measure_blanks(overlay: Overlay) -> Evidence:
     same_grain = (
         grain.max() < _NO_GRAIN or tiles.covariance.mean() > _GRAIN * math.sqrt(grain.prod()) + 5 * _NO_GRAIN
     )
-    same_colour = shift <= _SHIFT[base.quality != other.quality] and not has_colour_patch(overlay)
-    match = bool(same_grain and same_colour) and not (framing.edits or taken_apart(base, other))
+    same_colour = shift <= _SHIFT[base.quality != other.quality]
+    match = bool(same_grain and same_colour) and not (
+        framing.edits or taken_apart(base, other) or _has_speck(overlay)
+    )
     return Evidence(
         aligned=True, misfit=float(not match), blank=True, blanks_match=match, resized=bool(framing.larger)
     )
+
+
+def _has_speck(overlay: Overlay) -> bool:
+    """Whether they differ in some place that is too small to move the averages, or only in its hue."""
+    close = Overlay(overlay.base.closer(), overlay.other.closer(), overlay.warp)
+    changes = find_changes(compare(close, 0, None), close.step, tone_changed=False, close=True)
+    return changes is not None or has_colour_patch(close)

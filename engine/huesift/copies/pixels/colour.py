@@ -5,6 +5,7 @@ import numpy as np
 from huesift.copies.pixels.changes import nearby, quantile
 from huesift.copies.pixels.noise import saving_noise
 from huesift.copies.pixels.overlay import Overlay
+from huesift.copies.pixels.pyramid import Plane
 from huesift.copies.pixels.tiles import compare
 
 #: For two levels of the chroma pyramid, the largest error that saving makes, in units of `saving_noise`.
@@ -32,6 +33,8 @@ def has_colour_patch(overlay: Overlay) -> bool:
     if any(image.is_gif for image in images):  # a palette drops rare colours, and keeps the common ones
         floor = 1
     for base, other in zip(overlay.base.chroma(), overlay.other.chroma(), strict=True):
+        if all(_is_neutral(each.plane(0)) for each in (base, other)):
+            continue
         for level, times in _LIMITS.items():
             if level > base.top:
                 break
@@ -44,3 +47,8 @@ def has_colour_patch(overlay: Overlay) -> bool:
             if relative.max() > min(max(unusual, floor * most), most):
                 return True
     return False
+
+
+def _is_neutral(plane: Plane) -> bool:
+    """Whether the chroma is zero everywhere, as on a gray page. One row rules out most pictures."""
+    return not (plane[len(plane) // 2].any() or plane.any())

@@ -41,14 +41,17 @@ class SmallPrint:
     illegible: bool = False  #: the errors of saving are as large as a changed character would make
 
 
-def compare_small_print(overlay: Overlay) -> SmallPrint:
-    """Find the smallest print in the other image, across or down, and see whether the base could show a change."""
+def compare_small_print(overlay: Overlay, worst: float) -> SmallPrint:
+    """Find the smallest print in the other image, across or down, and see whether the base could show a change.
+
+    `worst` is the largest error that the comparison of tiles found.
+    """
     plane, scale = overlay.other.plane(0), min(overlay.densities)
     width = max(round(_STRIP * scale), _STRIP)
     if len(lines := _lines(plane, width)) < _UPRIGHT:
         lines = max(lines, _lines(np.ascontiguousarray(plane.T), width), key=len)
     changes = [_FAINTEST_CHANGE * contrast * (height / scale) ** 2 for height, contrast in lines]
-    if (faintest := min(changes, default=_OBVIOUS)) >= _OBVIOUS:
+    if (faintest := min(changes, default=_OBVIOUS)) >= _OBVIOUS or worst < faintest:
         return SmallPrint()
     errors, inked = _tile_errors(overlay)
     limit = max(_ABOVE_HIGH * quantile(errors[inked], 0.9), _MIN_CHANGE * saving_noise(overlay.step))

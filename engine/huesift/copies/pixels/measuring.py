@@ -65,7 +65,8 @@ def _with_subtle_differences(seen: Evidence, pair: Comparison) -> Evidence:
     softened = not seen.resized and abs(pair.tiles.blur) > _SOFTENED
     if seen.refocused or softened or pair.generations.differ_in_sharpness():
         return replace(seen, sharpness_differs=True)
-    text = compare_small_print(pair.overlay) if pair.paper else SmallPrint()
+    worst = float(np.maximum(pair.tiles.over, pair.tiles.under).max())
+    text = compare_small_print(pair.overlay, worst) if pair.paper else SmallPrint()
     return replace(seen, rewritten=text.rewritten, illegible=text.illegible)
 
 
