@@ -78,7 +78,12 @@ def _folders() -> Iterator[Path]:
         yield _PACKAGE / "__pycache__"
     import platformdirs
 
-    yield platformdirs.user_cache_path("huesift", appauthor=False) / "kernels"
+    try:
+        user_cache = platformdirs.user_cache_path("huesift", appauthor=False)
+    except RuntimeError:  # the user has no home, as in some containers
+        return
+    if user_cache.is_absolute():  # older versions give "~" in that case
+        yield user_cache / "kernels"
 
 
 def _checksum(name: str, code: bytes) -> bytes:

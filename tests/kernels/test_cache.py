@@ -126,6 +126,16 @@ def test_a_full_disk_costs_only_a_compile(run, tmp_path, folder):
     assert run(tmp_path) == (12, True)
 
 
+def test_a_user_with_no_home_and_no_writable_folder_only_misses(folder, monkeypatch):
+    def no_home(*args, **options):
+        raise RuntimeError("could not determine the home directory")
+
+    folder.parent.write_text("a file where the folder should be")
+    monkeypatch.setattr("platformdirs.user_cache_path", no_home)
+    cache.save("a.kernel", b"code")
+    assert cache.load("a.kernel") is None
+
+
 def test_an_upgrade_under_a_running_process_mixes_nothing_up(run, tmp_path):
     assert run(install(tmp_path, 1), meanwhile=lambda: install(tmp_path, 2)) == (11, True)
     assert run(tmp_path) == (12, True)

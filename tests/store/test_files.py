@@ -13,7 +13,7 @@ from huesift.describe.classes import DEFAULT_CLASSES
 from huesift.describe.columns import row_dtype
 from huesift.errors import InputError, StoreError
 from huesift.store import Batch, Store, folder, parts
-from tests.store_rows import (
+from tests.store.rows import (
     DTYPE,
     batch_of,
     by_falling_value,

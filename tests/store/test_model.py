@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from huesift.store import log, shard_writing, store, tables
-from tests.store_rows import batch_of, content_of, open_store, rows_of
+from tests.store.rows import batch_of, content_of, open_store, rows_of
 
 KEYS = ["", "a", "a/", "a/b", "a/b\n", "a\0", "a\0\0", "é", "caf\udce9", "b/" + "x" * 300, *"cdefghij"]
 keys = st.sampled_from(KEYS)
