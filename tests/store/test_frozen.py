@@ -8,7 +8,7 @@ import pytest
 
 import huesift
 
-FROZEN = sorted((Path(__file__).parents[1] / "frozen").iterdir())
+FROZEN = sorted((Path(__file__).parents[1] / "frozen").glob("format-*"))
 REMOVED = (3, 21)
 
 
