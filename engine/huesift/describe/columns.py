@@ -13,8 +13,6 @@ SHARE_SCALE = 32768
 #: `embedding` is a unit vector times this scale.
 EMBEDDING_SCALE = 256
 EMBEDDING_SIZE = 96
-#: What the `origin` column indexes.
-ORIGINS = ("caller", "file", "archive", "url")
 
 
 @functools.lru_cache(maxsize=16)
@@ -38,7 +36,7 @@ def row_dtype(classes: Classes) -> np.dtype[np.void]:
             ("metadata", "u1"),
             ("quality", "u1"),
             ("alpha", "u1"),
-            ("origin", "u1"),
+            ("origin", "u1"),  # an index into `sources.entries.ORIGINS`
             ("broken", "u1"),  # 1: unreadable, and only the file's fields are valid
             # For finding copies, inside any uniform border.
             ("box", "<f4", (4,)),
