@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+#: The whole of `Surplus.picture` when nothing more is known than that the pixels differ.
+OWN_PIXELS = ("pixels of its own",)
+
 
 @dataclass(frozen=True, slots=True)
 class Surplus:

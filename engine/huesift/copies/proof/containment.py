@@ -1,0 +1,163 @@
+"""Whether every block of a copy is its prediction, within what the copy's encoding explains."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from huesift.copies.proof.blocks import Floats, coded, dct, split
+from huesift.copies.proof.direction import Sample
+from huesift.copies.proof.still import Component, Still, to_ycc
+from huesift.decode.picture import Pixels
+
+Plane = NDArray[Any]
+
+#: Pixels compared at a time, which bounds memory and keeps the arrays in the cache.
+_STRIP = 2**18
+#: What rounding to 8 bits may move a coefficient by. Converters disagree by a level, which is 8 in DC.
+_ROUNDING = np.array([8] + [1] * 63, np.float32)
+#: The norm of a block's unexplained coefficients that is always allowed: half a level at each pixel.
+_FLOOR = 4.0
+#: The most that an inexact filter may leave unexplained, as a share of a block's contrast: in luma, and in
+#: chroma, which encoders subsample each in their own way.
+_MAX_SHARE = 0.15, 0.5
+#: A block may be this many times as inexact as the usual busy block, which is this quantile of them.
+_OUTLIER, _USUAL = 5.0, 0.75
+#: Contrast that every block is taken to have, so that flat ones have a share too.
+_BASE_CONTRAST = 24.0
+#: A codec whose steps are unknown may err by this many times its root mean square error in busy blocks.
+_PEAK_ERROR = 4.5
+#: More error than this, in levels, is not coding noise: WebP at quality 10 stays below it on most photos.
+_MAX_NOISE = 12.0
+#: Trellis quantisation rounds down by up to this many steps. It is allowed when this share of coefficients need it.
+_TRELLIS, _TRELLIS_SHARE = 1.25, 0.02
+#: libjpeg interpolates halved chroma so that averaging it again blurs it by [1 6 1] / 8. This is the inverse.
+_UNBLUR = np.sqrt(2, dtype=np.float32) * np.float32(2 * np.sqrt(2) - 3) ** abs(
+    np.arange(-3, 4, dtype=np.float32)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    """What the comparison of luma allowed: an error in each coefficient, and a share of a block's contrast."""
+
+    errors: Floats
+    share: float
+
+    def shows(self, change: Floats, contrast: float) -> bool:
+        """Whether a change to a block's coefficients would have been found."""
+        return bool(_norms(np.maximum(abs(change) - self.errors, 0))[0] > _FLOOR + self.share * contrast)
+
+
+def _norms(blocks: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("nk,nk->n", blocks, blocks)))
+
+
+def _averaged(plane: Pixels, factors: tuple[int, int]) -> Floats:
+    down, across = factors
+    if len(plane) % down or plane.shape[1] % across:
+        plane = np.pad(plane, ((0, -len(plane) % down), (0, -plane.shape[1] % across)), "edge")
+    total = np.zeros((len(plane) // down, plane.shape[1] // across), np.float32)
+    for y, x in np.ndindex(down, across):
+        total += plane[y::down, x::across]
+    return total / np.float32(down * across)
+
+
+def _unblurred(plane: Floats, factors: tuple[int, int]) -> Floats:
+    for factor in factors:
+        if factor == 2 and max(factors) == 2:
+            padded = np.pad(plane, ((3, 3), (0, 0)), "symmetric")
+            plane = np.einsum("yxk,k->yx", np.lib.stride_tricks.sliding_window_view(padded, 7, 0), _UNBLUR)
+            plane /= _UNBLUR.sum()
+        plane = plane.T
+    return plane
+
+
+def _strips(ours: Plane, theirs: Plane) -> Iterator[tuple[Plane, Plane]]:
+    """Two planes, a strip at a time."""
+    rows = max(_STRIP // ours.shape[1] // 8, 1) * 8
+    for top in range(0, len(ours), rows):
+        yield ours[top : top + rows], theirs[top : top + rows]
+
+
+def _codec_errors(ours: Plane, theirs: Plane) -> Floats:
+    """What a codec with unknown steps explains. Its noise is measured in detail, where a tint adds none."""
+    noise = [_norms(dct(split(a.astype(np.float32) - b))[:, 1:]) / 8 for a, b in _strips(ours, theirs)]
+    usual = min(float(np.quantile(np.concatenate(noise), 0.95)), _MAX_NOISE)
+    return np.full(64, _PEAK_ERROR * max(usual, 1), np.float32)
+
+
+def _partial(shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Which of a plane's blocks reach past its right or bottom edge."""
+    partial = np.zeros((-(-shape[0] // 8), -(-shape[1] // 8)), bool)
+    partial[shape[0] // 8 :] = partial[:, shape[1] // 8 :] = True
+    return partial.ravel()
+
+
+def _beyond(values: Floats, predicted: Floats, errors: Floats) -> Floats:
+    """The norm, for each block, of what `errors` leaves unexplained."""
+    excess = abs(values - predicted)
+    excess -= errors
+    return _norms(np.maximum(excess, 0, out=excess))
+
+
+def _beyond_steps(ours: Plane, theirs: Plane, predicted: Floats, steps: Floats, trellis: bool) -> Floats:
+    """`_beyond` for a strip of a JPEG's plane, allowing for what its decoder clipped and cropped."""
+    blocks, errors = split(ours), steps / 2 + _ROUNDING
+    values, clipped = coded(blocks, predicted, steps)
+    if trellis:
+        errors = errors + (abs(values) < abs(predicted)) * (np.float32(_TRELLIS - 0.5) * steps)
+    unexplained = _beyond(values, predicted, errors) - clipped
+    if (partial := _partial(ours.shape)).any():
+        # Their coefficients cannot be had back, but what shows of their error is no more than the whole.
+        shown = _norms(split(ours.astype(np.float32) - theirs, "constant")[partial])
+        explained = _norms(
+            np.minimum(abs(predicted[partial]), steps * (_TRELLIS if trellis else 0.5)) + _ROUNDING
+        )
+        unexplained[partial] = shown - explained
+    return unexplained
+
+
+def _compare(
+    ours: Plane, theirs: Plane, steps: Floats | None, errors: Floats, trellis: bool, cap: float
+) -> Tolerance | None:
+    """Compare a plane of the copy with its prediction: by a JPEG's `steps`, or else by `errors`."""
+    excesses, contrasts, errors = [], [], errors + _ROUNDING
+    for strip, guess in _strips(ours, theirs):
+        predicted = dct(split(guess) - np.float32(128))
+        if steps is None:
+            excesses.append(_beyond(dct(split(strip) - np.float32(128)), predicted, errors))
+        else:
+            excesses.append(_beyond_steps(strip, guess, predicted, steps, trellis))
+        contrasts.append(_norms(predicted[:, 1:]) + _BASE_CONTRAST)
+    unexplained, contrast = np.concatenate(excesses), np.concatenate(contrasts)
+    busy = contrast >= np.quantile(contrast, 0.9)
+    share = min(_OUTLIER * max(float(np.quantile((unexplained / contrast)[busy], _USUAL)), 0) + cap / 5, cap)
+    return Tolerance(errors, share) if (unexplained <= _FLOOR + share * contrast).all() else None
+
+
+def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None:
+    """The tolerance within which `predicted` gives `copy` everywhere and in colour, or None if it does not."""
+    ycc, tolerances = to_ycc(predicted), []
+    trellis = sample.strays() - 2 * sample.strays(outward=True) > _TRELLIS_SHARE
+    for band in range(3):
+        component: Component | None = copy.components[band] if band < len(copy.components) else None
+        factors = component.subsampling if component else (2, 2) if band and not copy.is_lossless else (1, 1)
+        ours, theirs = (
+            plane[..., band] if factors == (1, 1) else _averaged(plane[..., band], factors)
+            for plane in (copy.ycc, ycc)
+        )
+        if component:
+            ours, errors = _unblurred(ours, factors), component.steps / 2
+        else:
+            exact = copy.is_lossless or copy.components  # a gray JPEG has no chroma to be wrong about
+            errors = np.zeros(64, np.float32) if exact else _codec_errors(ours, theirs)
+        tolerance = _compare(
+            ours, theirs, component.steps if component else None, errors, trellis, _MAX_SHARE[band > 0]
+        )
+        if tolerance is None:
+            return None
+        tolerances.append(tolerance)
+    return tolerances[0]

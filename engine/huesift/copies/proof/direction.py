@@ -1,0 +1,115 @@
+"""Evidence, from a sample of blocks, of which of two pictures was made from the other."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from huesift.copies.proof.blocks import (
+    Corners,
+    Floats,
+    coded,
+    dct,
+    luma_windows,
+    quartered,
+    spread_corners,
+    windows,
+)
+from huesift.copies.proof.resampling import Resampling, fit
+from huesift.copies.proof.still import Still
+from huesift.decode.picture import Pixels
+
+#: Blocks sampled: enough to measure a share of coefficients to about a hundredth.
+_BLOCKS = 1500
+#: How far rounding pixels to 8 bits moves a coefficient, at about two standard deviations.
+_ROUNDING = 0.6
+#: Rounding pixels blurs a lattice of finer steps than this; they are used only when there are too few others.
+_CLEAR_STEP, _ENOUGH = 4, 100
+#: The step assumed of WebP, AVIF and HEIC, only to tell the coefficients that they keep from those they drop.
+_ASSUMED_STEP = 10
+
+
+class Sample(NamedTuple):
+    """Luma coefficients of some blocks of a file, beside those predicted from another."""
+
+    values: Floats
+    predicted: Floats
+    steps: Floats
+
+    def _kept(self) -> tuple[Floats, Floats, Floats]:
+        """The AC coefficients that the file's encoder did not round to zero, with predictions and steps."""
+        values, predicted = self.values[:, 1:], self.predicted[:, 1:]
+        steps = np.broadcast_to(self.steps[1:], values.shape)
+        kept = abs(values) > steps / 2 + _ROUNDING
+        if np.count_nonzero(clear := kept & (steps >= _CLEAR_STEP)) >= _ENOUGH:
+            kept = clear
+        return values[kept], predicted[kept], steps[kept]
+
+    def lattice(self) -> float:
+        """How closely the predictions sit on the file's quantisation lattice: 1 on it, 0 spread evenly.
+
+        A JPEG's source knows nothing of its steps, whereas whatever was made from it repeats them.
+        """
+        _, predicted, steps = self._kept()
+        phases = (predicted / steps)[(steps > 1) & (abs(predicted) > steps / 2)]
+        return float(np.cos(2 * math.pi * phases).mean()) if len(phases) else 0.0
+
+    def strays(self, *, outward: bool = False) -> float:
+        """The share of kept coefficients that are no rounding of their predictions.
+
+        With `outward`, only those larger than predicted count: some encoders round down to save bits.
+        """
+        values, predicted, steps = self._kept()
+        error = (values - predicted) * np.sign(values)
+        beyond = (error if outward else abs(error)) > steps / 2 + _ROUNDING
+        return float(beyond.mean()) if len(values) else 0.0
+
+    def error(self) -> float:
+        """The root mean square of the AC errors, in levels."""
+        return float(np.sqrt(np.square(self.values - self.predicted)[:, 1:].mean()))
+
+    def dropped(self) -> tuple[float, float]:
+        """The share of the error that is the prediction's detail: 1 if the file dropped it, 0 if it added it.
+
+        It shows best on the grid of the codec that dropped it, so this is on grids of 8x8 and of 4x4.
+        """
+        shares, limit = [], 4 * max(self.error(), 1)
+        for values, predicted in (
+            (self.values[:, 1:], self.predicted[:, 1:]),
+            (quartered(self.values), quartered(self.predicted)),
+        ):
+            error = (predicted - values) * (abs(values + predicted) < limit)
+            shares.append(float((error * predicted).sum() / (np.square(error).sum() + 1e-6)))
+        return shares[0], shares[1]
+
+    def gain(self) -> float:
+        """The file's strong fine detail over the prediction's. Coding keeps it near 1; filters do not."""
+        fine = np.add.outer(np.arange(8), np.arange(8)).ravel() >= 3
+        values, predicted = self.values[:, fine], self.predicted[:, fine]
+        strong = abs(values + predicted) > 4 * np.maximum(self.steps[fine], 3 * self.error())
+        if np.count_nonzero(strong) < _ENOUGH / 4:
+            return 1.0
+        tilt = float(np.median((values - predicted)[strong] / (values + predicted)[strong]))
+        return (1 + tilt) / max(1 - tilt, 1e-3)
+
+
+def predict(source: Pixels, copy: Still) -> tuple[Sample, Resampling | None]:
+    """A sample of `copy` as `source` predicts it, with the resampling if their sizes differ.
+
+    `source` is turned as the copy is coded.
+    """
+    luma = copy.luma
+    corners: Corners = spread_corners(luma.shape, _BLOCKS)
+    blocks = windows(luma, corners).reshape(-1, 64)
+    values = dct(blocks.astype(np.float32) - 128)
+    assumed = np.full(64, 1 if copy.is_lossless else _ASSUMED_STEP, np.float32)
+    steps = copy.components[0].steps if copy.components else assumed
+    resampling = None
+    if source.shape[:2] == luma.shape:
+        predicted = dct(luma_windows(source, corners).round().reshape(-1, 64) - 128)
+    else:
+        resampling = fit(source, luma.shape, corners, values, steps)
+        predicted = resampling.blocks(corners)
+    if copy.components:
+        values = coded(blocks, predicted, steps)[0]
+    return Sample(values, predicted, steps), resampling
