@@ -20,9 +20,9 @@ _STRIP = 2**18
 _ROUNDING = np.array([8] + [1] * 63, np.float32)
 #: The norm of a block's unexplained coefficients that is always allowed: half a level at each pixel.
 _FLOOR = 4.0
-#: The most that an inexact filter may leave unexplained, as a share of a block's contrast: in luma, and in
-#: chroma, which encoders subsample each in their own way.
-_MAX_SHARE = 0.15, 0.5
+#: The least and the most that an inexact filter is allowed, as a share of a block's contrast: in luma, and
+#: in chroma, which encoders subsample each in their own way.
+_SHARES = (0.01, 0.15), (0.1, 0.5)
 #: A block may be this many times as inexact as the usual busy block, which is this quantile of them.
 _OUTLIER, _USUAL = 5.0, 0.75
 #: Contrast that every block is taken to have, so that flat ones have a share too.
@@ -48,7 +48,7 @@ class Tolerance:
 
     def shows(self, change: Floats, contrast: float) -> bool:
         """Whether a change to a block's coefficients would have been found."""
-        return bool(_norms(np.maximum(abs(change) - self.errors, 0))[0] > _FLOOR + self.share * contrast)
+        return bool(_beyond(change, self.errors)[0] > _FLOOR + self.share * contrast)
 
 
 def _norms(blocks: Floats) -> Floats:
@@ -96,9 +96,9 @@ def _partial(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return partial.ravel()
 
 
-def _beyond(values: Floats, predicted: Floats, errors: Floats) -> Floats:
+def _beyond(differences: Floats, errors: Floats) -> Floats:
     """The norm, for each block, of what `errors` leaves unexplained."""
-    excess = abs(values - predicted)
+    excess = abs(differences)
     excess -= errors
     return _norms(np.maximum(excess, 0, out=excess))
 
@@ -109,7 +109,7 @@ def _beyond_steps(ours: Plane, theirs: Plane, predicted: Floats, steps: Floats, 
     values, clipped = coded(blocks, predicted, steps)
     if trellis:
         errors = errors + (abs(values) < abs(predicted)) * (np.float32(_TRELLIS - 0.5) * steps)
-    unexplained = _beyond(values, predicted, errors) - clipped
+    unexplained = _beyond(values - predicted, errors) - clipped
     if (partial := _partial(ours.shape)).any():
         # Their coefficients cannot be had back, but what shows of their error is no more than the whole.
         shown = _norms(split(ours.astype(np.float32) - theirs, "constant")[partial])
@@ -121,20 +121,29 @@ def _beyond_steps(ours: Plane, theirs: Plane, predicted: Floats, steps: Floats, 
 
 
 def _compare(
-    ours: Plane, theirs: Plane, steps: Floats | None, errors: Floats, trellis: bool, cap: float
+    ours: Plane,
+    theirs: Plane,
+    steps: Floats | None,
+    errors: Floats,
+    trellis: bool,
+    shares: tuple[float, float],
 ) -> Tolerance | None:
     """Compare a plane of the copy with its prediction: by a JPEG's `steps`, or else by `errors`."""
     excesses, contrasts, errors = [], [], errors + _ROUNDING
     for strip, guess in _strips(ours, theirs):
         predicted = dct(split(guess) - np.float32(128))
         if steps is None:
-            excesses.append(_beyond(dct(split(strip) - np.float32(128)), predicted, errors))
+            excesses.append(_beyond(dct(split(strip.astype(np.float32) - guess, "constant")), errors))
         else:
             excesses.append(_beyond_steps(strip, guess, predicted, steps, trellis))
         contrasts.append(_norms(predicted[:, 1:]) + _BASE_CONTRAST)
     unexplained, contrast = np.concatenate(excesses), np.concatenate(contrasts)
     busy = contrast >= np.quantile(contrast, 0.9)
-    share = min(_OUTLIER * max(float(np.quantile((unexplained / contrast)[busy], _USUAL)), 0) + cap / 5, cap)
+    share = min(
+        _OUTLIER * max(float(np.quantile((unexplained / contrast)[busy], _USUAL)), 0) + shares[0], shares[1]
+    )
+    if trellis and steps is not None:
+        errors = errors + np.float32(_TRELLIS - 0.5) * steps
     return Tolerance(errors, share) if (unexplained <= _FLOOR + share * contrast).all() else None
 
 
@@ -155,7 +164,7 @@ def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None
             exact = copy.is_lossless or copy.components  # a gray JPEG has no chroma to be wrong about
             errors = np.zeros(64, np.float32) if exact else _codec_errors(ours, theirs)
         tolerance = _compare(
-            ours, theirs, component.steps if component else None, errors, trellis, _MAX_SHARE[band > 0]
+            ours, theirs, component.steps if component else None, errors, trellis, _SHARES[band > 0]
         )
         if tolerance is None:
             return None

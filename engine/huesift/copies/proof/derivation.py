@@ -15,12 +15,14 @@ _MIN_SIDE = 16
 _ASPECT_PIXELS = 2
 #: Predictions under the first `Sample.lattice` are spread evenly, and over the second they repeat the lattice.
 _EVEN, _REPEATED = 0.2, 0.5
-#: Shares of stray coefficients: what an exact prediction leaves, a close one, and one that is surely wrong.
-_EXACT, _CLOSE, _WRONG = 0.005, 0.15, 0.25
+#: Shares of stray coefficients that a prediction leaves: an exact one, a close one, a rough one, a wrong one.
+_EXACT, _CLOSE, _ROUGH, _WRONG = 0.008, 0.02, 0.15, 0.25
+#: Enlarging a copy misses its source by this many times the copy's own error: if lossy, and if lossless.
+_UNEXPLAINED = 1.5, 3
 #: A JPEG with steps this many times as coarse as another's was not made from it if that one repeats them.
 _COARSER = 1.7
 #: Coding drops detail, so `Sample.dropped` is over the first on one grid, and under the second on none.
-_DROPPED, _ADDED = 0.6, 0.35
+_DROPPED, _ADDED = 0.6, 0.25
 #: Coding changes `Sample.gain` by less than this; sharpening and softening change it by more.
 _GAIN = 0.07
 #: The `Sample.error` of rounding to 8 bits a few times, in levels.
@@ -41,58 +43,63 @@ def derives(source: Still, copy: Still) -> bool:
         return False
     if abs(rows * width - columns * height) > _ASPECT_PIXELS * max(height, width):
         return False
-    if source.shape == copy.shape and source.is_lossless and copy.is_lossless:
-        return False  # they differ, and no coding explains it
-    for pixels in map(copy.as_coded, source.renderings()):
+    resized = source.shape != copy.shape
+    if not (resized or source.components or copy.components) and source.is_lossless == copy.is_lossless:
+        return False  # no coding explains how lossless files differ, and only JPEG's steps order lossy ones
+    for pixels in map(copy.as_coded, source.renderings(copy)):
         sample, resampling = predict(pixels, copy)
-        if not _is_earlier(source, copy, sample):
-            return False
-        if not _holds_alpha(source, copy, resampling):
-            return False
-        tolerance = contains(resampling.apply(resampling.pixels) if resampling else pixels, copy, sample)
-        if tolerance:
+        earlier = _is_the_larger_source if resized else _is_earlier
+        if not (earlier(source, copy, sample) and _holds_alpha(source, copy, resampling)):
+            continue
+        if tolerance := contains(resampling.apply(resampling.pixels) if resampling else pixels, copy, sample):
             return is_legible(pixels, height / rows, tolerance)
     return False
 
 
+def _backward(source: Still, copy: Still) -> Sample:
+    """How well the copy predicts the source, as it would if the source had been made from it."""
+    return predict(source.as_coded(copy.rgb), source)[0]
+
+
+def _dropped_detail(forward: Sample) -> bool:
+    return min(dropped := forward.dropped()) > _ADDED and max(dropped) > _DROPPED
+
+
 def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
-    """Whether there is positive evidence that `source` came first, given how well it predicts `copy`."""
-
-    def backward() -> Sample:
-        return predict(source.as_coded(copy.rgb), source)[0]
-
-    resized = source.shape != copy.shape
-    if not resized and abs(forward.gain() - 1) > _GAIN:
+    """Of two pictures of one size, whether there is positive evidence that `source` came first."""
+    if abs(forward.gain() - 1) > _GAIN:
         return False
-    if not resized and source.components and backward().lattice() > (_REPEATED if copy.components else _EVEN):
-        # The copy repeats the source's lattice. Between JPEGs of like steps that holds both ways round.
-        if not copy.components or source.components[0].steps.sum() > _COARSER * forward.steps.sum():
-            return True
+    strays, lattice = forward.strays(outward=True), forward.lattice()
+    if not source.components:
+        if copy.components:
+            # Far below zero, the source has a lattice of its own, from a coarser JPEG on its way.
+            return -1.5 * _EVEN < lattice < _EVEN and strays < _CLOSE
+        return forward.error() < _ROUNDED if copy.is_lossless else _dropped_detail(forward)
+    backward = _backward(source, copy)
+    if not copy.components:
+        if copy.is_lossless:  # the same pixels, as another decoder gives them
+            return backward.lattice() > _REPEATED and forward.error() < _ROUNDED
+        return backward.lattice() > _EVEN or (backward.strays() > 2 * _CLOSE and _dropped_detail(forward))
+    coarseness = float(backward.steps.sum() / forward.steps.sum())
+    if coarseness >= 1:  # between JPEGs of like steps, each repeats the other's lattice
+        return coarseness > _COARSER and backward.lattice() > _REPEATED
+    return lattice < _EVEN and strays < _ROUGH and backward.strays() > 4 * strays + _CLOSE
+
+
+def _is_the_larger_source(source: Still, copy: Still, forward: Sample) -> bool:
+    """Whether there is positive evidence that `source` is no enlargement of `copy`."""
     if copy.components:
         strays = forward.strays(outward=True)
-        if forward.lattice() > _EVEN or strays > _CLOSE:
+        if forward.lattice() > _EVEN or strays > _ROUGH:
             return False
-        if not resized and source.components:
-            finer = source.components[0].steps.sum() < forward.steps.sum()
-            return bool(finer) and backward().strays() > 4 * strays + _EXACT * 4
-        if strays < _EXACT or not resized:
-            return strays < 4 * _EXACT and forward.lattice() > -1.5 * _EVEN
-    elif copy.is_lossless:
-        if not resized:
-            return forward.error() < _ROUNDED and not source.components
-        if forward.error() > 2 * _ROUNDED:
-            return False
-    elif min(dropped := forward.dropped()) < _ADDED or max(dropped) < _DROPPED:
+        if strays < _EXACT:
+            return True
+    elif forward.error() > 2 * _ROUNDED if copy.is_lossless else not _dropped_detail(forward):
         return False
-    elif not resized:
-        return not source.components or backward().strays() > _CLOSE / 3
-    # What is left is a larger source, which must hold detail that enlarging the copy does not give.
-    reverse = backward()
+    backward = _backward(source, copy)
     if source.components:
-        return reverse.strays(outward=True) > _WRONG
-    return reverse.error() > 2 * _ROUNDED and reverse.error() > forward.error() * (
-        3 if copy.is_lossless else 1.5
-    )
+        return backward.strays(outward=True) > _WRONG
+    return backward.error() > max(2 * _ROUNDED, forward.error() * _UNEXPLAINED[copy.is_lossless])
 
 
 def _holds_alpha(source: Still, copy: Still, resampling: Resampling | None) -> bool:

@@ -13,6 +13,8 @@ _PAPER_SHARE, _PAPER_LEVELS = 0.6, 12
 _INK = 64
 #: Characters such as 6 and 8 differ by a piece of a stroke this many times as long as it is wide.
 _STROKE = 2.0
+#: Reduced to fewer pixels than this, the usual stroke merges with its neighbours, and small print is mush.
+_THINNEST = 1.0
 
 
 def is_legible(source: Pixels, scale: float, tolerance: Tolerance) -> bool:
@@ -26,6 +28,8 @@ def is_legible(source: Pixels, scale: float, tolerance: Tolerance) -> bool:
     darkness = float(np.median(ink.max((1, 2))))
     outline = np.hypot(np.diff(ink, axis=1)[:, :, 1:], np.diff(ink, axis=2)[:, 1:]).sum()
     width = 2 * float(ink[:, 1:, 1:].sum() / max(outline, 1)) / scale  # a stroke's area over half its outline
+    if scale > 1 and width < _THINNEST:
+        return False
     down, across = (
         np.clip(size - np.arange(-3, 5), 0, 1) * (np.arange(8) >= 3) for size in (width * _STROKE, width)
     )

@@ -82,9 +82,9 @@ def _equal(first: RawFrame, second: RawFrame) -> bool:
 
 def _plainest(frame: RawFrame) -> tuple[str, NDArray[np.generic]]:
     mode, samples = frame.mode, frame.samples
-    if mode in ("LA", "RGBA") and samples.shape[2] == len(mode):
-        if (samples[..., -1] == 2**frame.bits - 1).all():
-            mode, samples = mode[:-1], samples[..., :-1]
+    has_alpha = mode in ("LA", "RGBA") and samples.shape[2] == len(mode)
+    if has_alpha and (samples[..., -1] == 2**frame.bits - 1).all():
+        mode, samples = mode[:-1], samples[..., :-1]
     if mode.startswith("RGB") and all(_same(samples[..., band], samples[..., 2]) for band in (0, 1)):
         mode, samples = "L" + mode[3:], samples[..., 2:]
     return mode, samples

@@ -32,6 +32,8 @@ _SMALL_WEIGHT = 0.1
 _EXACT = 1.08
 #: A fitted filter replaces a usual one when its misfit is this many times smaller; less is overfitting.
 _BETTER = 1.15
+#: The same for clipping between passes, which is slower and has nothing to overfit.
+_CLIPPING = 1.01
 
 
 def _cubic(distance: Array) -> Array:
@@ -52,6 +54,7 @@ _USUAL: tuple[Shape, ...] = (
     lambda t, scale: _box(t / scale),
     lambda t, scale: _box(t),  # nearest
 )
+_OVERSHOOTING = {_USUAL[0]: Image.Resampling.LANCZOS, _USUAL[1]: Image.Resampling.BICUBIC}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +89,8 @@ class Resampling:
     pixels: Pixels
     axes: tuple[_Axis, _Axis]
     shape: Shape
+    in_pillow: Image.Resampling | None = None
+    """The same filter as Pillow runs it, clipping between the two passes. That shows around print."""
 
     def _read(self, corners: Corners) -> tuple[Floats, list[Array]]:
         (tops, down), (lefts, across) = (
@@ -96,7 +101,10 @@ class Resampling:
 
     def _filter(self, patches: Floats, distances: list[Array]) -> Floats:
         down, across = (axis.weights(self.shape, t) for axis, t in zip(self.axes, distances, strict=True))
-        return dct((down @ patches @ across.swapaxes(1, 2)).reshape(-1, 64))
+        halfway = patches @ across.swapaxes(1, 2)
+        if self.in_pillow is not None:
+            halfway = halfway.clip(-128, 127)
+        return dct((down @ halfway).clip(-128, 127).reshape(-1, 64))
 
     def blocks(self, corners: Corners) -> Floats:
         """The luma coefficients of some blocks of the result."""
@@ -106,6 +114,17 @@ class Resampling:
         """The whole result for `pixels`, which are the source's or others of their size."""
         from huesift_kernels.rescale import rescale
 
+        if self.in_pillow is not None:
+            down, across = self.axes
+            box = (
+                0,
+                0,
+                min(across.scale * across.target, across.source),
+                min(down.scale * down.target, down.source),
+            )
+            return np.asarray(
+                Image.fromarray(pixels).resize((across.target, down.target), self.in_pillow, box)
+            )
         tables: list[Array] = []
         for axis in self.axes:
             starts, distances = axis.taps(np.arange(axis.target), 1)
@@ -139,9 +158,13 @@ def fit(
     read = usual[0]._read(corners)
     misfits = [misfit(one._filter(*read)) for one in usual]
     best, least = usual[int(np.argmin(misfits))], min(misfits)
+    if (overshooting := _OVERSHOOTING.get(best.shape)) is not None:
+        clipping = replace(best, in_pillow=overshooting)
+        if _CLIPPING * (other := misfit(clipping._filter(*read))) < least:
+            best, least = clipping, other
     if least < _EXACT * np.where(abs(values) > 1.5 * steps, 1, _SMALL_WEIGHT**2).sum():
         return best
-    fitted = best
+    fitted = replace(best, in_pillow=None)
     for _ in range(_ROUNDS):
         fitted = _refined(fitted, corners, values, weights)
     return fitted if _BETTER * misfit(fitted.blocks(corners)) < least else best
@@ -179,7 +202,9 @@ def _refined(start: Resampling, corners: Corners, values: Floats, weights: Array
     refined = heights + np.append(step[:-4], 0)
     moved = [
         replace(axis, start=axis.start + shift, scale=axis.scale + stretch / axis.target)
-        for axis, (shift, stretch) in zip(start.axes, step[-4:].clip(-width / 2, width / 2).reshape(2, 2))
+        for axis, (shift, stretch) in zip(
+            start.axes, step[-4:].clip(-width / 2, width / 2).reshape(2, 2), strict=True
+        )
     ]
     return Resampling(
         start.pixels, (moved[0], moved[1]), lambda t, _: np.interp(abs(t), knots, refined, right=0)

@@ -74,13 +74,13 @@ class Still:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
 
-    def renderings(self) -> Iterator[Pixels]:
-        """The colours that a copy may have started from: as stored, then converted to sRGB."""
-        yield self.rgb
+    def renderings(self, copy: "Still") -> Iterator[Pixels]:
+        """The colours that `copy` may have started from: converted to sRGB, or as stored."""
         stored = self.frame.profile
         profile: Profile = CodePoints(*stored) if isinstance(stored, tuple) else stored
-        if profile and (convert := conversion(profile, "RGB")):
+        if profile and stored != copy.frame.profile and (convert := conversion(profile, "RGB")):
             yield np.asarray(convert(Image.fromarray(self.rgb)))
+        yield self.rgb
 
     @lazy
     def _header(self) -> JpegImagePlugin.JpegImageFile:
