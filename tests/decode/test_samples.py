@@ -98,6 +98,22 @@ def test_a_palette_is_resolved_and_its_indices_kept(kind):
     assert np.array_equal(frame.indices, image) and np.array_equal(frame.samples, image.convert("RGB"))
 
 
+def test_a_16_bit_palette_keeps_its_low_bits():
+    indices, colours = noise((9, 9), 8, np.uint8), noise((3, 256), 16)
+    assert np.array_equal(only(tiff(indices, colormap=colours)).samples, colours.T[indices])
+
+
+@pytest.mark.parametrize("compression", ["raw", "group3", "group4", "tiff_lzw", "packbits"])
+@pytest.mark.parametrize("white", [0, 1])
+def test_bilevel_pages(compression, white):
+    first, second = (scene(seed, (61, 40)).convert("1") for seed in range(2))
+    data = encode(
+        first, "TIFF", compression=compression, tiffinfo={262: white}, save_all=True, append_images=[second]
+    )
+    for frame, page in zip(raw_frames(data), (first, second), strict=True):
+        assert np.array_equal(frame.samples[..., 0], page.convert("L"))
+
+
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP"])
 def test_colours_under_transparency_are_kept(kind):
     samples = noise((8, 8, 4), 8, np.uint8)

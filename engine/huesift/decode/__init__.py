@@ -73,7 +73,7 @@ def decode(
     if isinstance(image, (bytearray, memoryview)):
         image = bytes(image)
     kind = _readable_format(image) if isinstance(image, bytes) else "image"
-    with _explained(kind):
+    try:  # `_explained` would add a tenth to the time of a small JPEG
         if not isinstance(image, bytes):
             return _from_object(image, side)
         if kind == "JPEG":
@@ -81,6 +81,10 @@ def decode(
         from huesift.decode.reading import pictures
 
         return next(pictures(image, kind, side, limit=1))
+    except ImageError:
+        raise
+    except Exception as error:
+        raise _explain(error, kind) from error
 
 
 def decode_frames(data: bytes, *, side: int | None) -> Iterator[Pixels]:

@@ -29,6 +29,8 @@ _NO_DATA_GAP = 2
 
 #: In a label map at least this share of pixels equal the one to their left. In a dithered picture few do.
 _FLAT_SHARE = 0.9
+#: Enough rows to measure that share, and to dismiss a photo cheaply.
+_SAMPLED_ROWS = 24
 #: Segmentation data sets mark the pixels that have no label with this value.
 _UNLABELLED = 255
 #: Where the highest label is shown: well apart from unlabelled pixels.
@@ -63,7 +65,7 @@ def _high_bits(values: NDArray[Any], bits: int) -> Pixels:
         return _scaled(values, 0, 255 if (values > 1 + _FLOAT_OVERSHOOT).any() else 1)
     if bits % 8:
         return _scaled(values, 0, 2**bits - 1)
-    return (values >> bits - 8).astype(np.uint8)
+    return np.asarray(values >> bits - 8, np.uint8)
 
 
 def _scaled(values: NDArray[Any], black: float, white: float) -> Pixels:
@@ -99,7 +101,7 @@ def _measured(values: NDArray[Any]) -> NDArray[Any]:
     """An even sample of the values, without NaN, infinities and any value that means "no data"."""
     step = max(1, int((values.size / _SAMPLED) ** 0.5))
     for part in (values[::step, ::step], values):  # the second if the first missed a small object
-        finite = part[np.isfinite(part)]
+        finite: NDArray[Any] = part[np.isfinite(part)]
         if finite.size and finite.min() < finite.max():
             break
     else:
@@ -117,14 +119,15 @@ def _measured(values: NDArray[Any]) -> NDArray[Any]:
 
 def as_labels(image: Image.Image) -> Image.Image | None:
     """If an L or RGB image is a mask or a label map, the same with small values spread out. Otherwise None."""
-    counted = image.getcolors(MAX_LABELS)
+    rows = image.resize((image.width, min(image.height, _SAMPLED_ROWS)), Image.Resampling.NEAREST)
+    counted = rows.getcolors(MAX_LABELS) and image.getcolors(MAX_LABELS)
     if not counted:
         return None
     colours = np.array([colour for _, colour in counted]).reshape(len(counted), -1)
     labels = colours[(colours != _UNLABELLED).any(1)]
     low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
     is_small, is_gray = high < MAX_LABELS, (colours == colours[:, :1]).all()
-    if not (0 < high <= NEARLY_BLACK or ((is_small or is_gray) and _is_flat(np.asarray(image)))):
+    if not (0 < high <= NEARLY_BLACK or ((is_small or is_gray) and _is_flat(np.asarray(rows)))):
         return None
     if low == high or not is_small:
         return image

@@ -24,15 +24,22 @@ def jpeg_segments(data: bytes, at: int = 2) -> Iterator[tuple[int, int, int]]:
 
     The body starts 4 bytes after the marker. Scan data is passed over, and so are stray bytes, as in libjpeg.
     """
-    search, last = _MARKER.search, len(data) - 4
-    while found := search(data, at):
-        start = found.start()
-        marker = data[start + 1]
-        if marker == JPEG_END:
-            yield marker, start, start + 2
-            return
-        at = start + 2 + max(2, data[start + 2] << 8 | data[start + 3] if start <= last else 0)
-        yield marker, start, at
+    last = len(data) - 4
+    while True:
+        if (
+            at > last
+            or data[at] != 0xFF
+            or not (0xC0 <= data[at + 1] < 0xD0 or JPEG_END < data[at + 1] < 0xFF)
+        ):
+            if not (found := _MARKER.search(data, at)):  # costs more than the test above, so it comes second
+                return
+            at = found.start()
+            if data[at + 1] == JPEG_END:
+                yield JPEG_END, at, at + 2
+                return
+        length = data[at + 2] << 8 | data[at + 3] if at <= last else 0
+        start, at = at, at + 2 + (length if length > 2 else 2)
+        yield data[start + 1], start, at
 
 
 def png_chunks(data: bytes) -> Iterator[Span]:

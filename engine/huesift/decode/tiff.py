@@ -26,6 +26,8 @@ from huesift.errors import ImageError
 
 #: None, the fax codings, LZW, Deflate, PackBits, ThunderScan, LZMA, Zstandard and PNG.
 _LOSSLESS_COMPRESSIONS = frozenset({1, 2, 3, 4, 5, 8, 32773, 32809, 32946, 34925, 34926, 34933, 50000})
+#: libtiff decodes LZW twice as fast as tifffile does, and the fax codings four times.
+_FASTER_IN_LIBTIFF = frozenset({COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6, COMPRESSION.LZW})
 #: By photometric interpretation. Any other is gray.
 _MODES = {2: "RGB", 5: "CMYK", 6: "RGB", 8: "LAB"}
 
@@ -107,17 +109,18 @@ def _load(page: Any, data: bytes) -> tuple[Samples, NDArray[Any] | None]:
         return _through_libtiff(page, data), None
     if page.compression not in tifffile.TIFF.DECOMPRESSORS:
         raise ImageError(f"TIFF compression {int(page.compression)} is not read: save it with LZW or Deflate")
-    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-    bits = page.bitspersample
+    values, bits = _stored(page, data), page.bitspersample
     if page.photometric == PHOTOMETRIC.PALETTE:
         indices, colours = values[..., 0].astype(np.uint8 if bits <= 8 else np.uint16), page.colormap.T
-        values = np.dstack([(colours >> 8).astype(np.uint8)[indices], values[..., 1:]])
-        return Samples(values, "RGB" + _alpha(page, 1), 8), indices
+        if not ((colours % 256).any() and (colours % 257).any()):  # widened from 8 bits, as most are
+            colours = (colours >> 8).astype(np.uint8)
+        others = values[..., 1:] * colours.dtype.type(257 if colours.itemsize > values.itemsize else 1)
+        values = np.dstack([colours[indices], others]) if others.size else colours[indices]
+        return Samples(values, "RGB" + _alpha(page, 1), 8 * values.itemsize), indices
     if isinstance(bits, tuple):  # such as 5-6-5, which tifffile scales to whole bytes
         bits = 8 * values.itemsize
     elif bits < 8:
-        values, bits = values.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
+        values, bits = values.view(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
     if (
         page.photometric == PHOTOMETRIC.MINISWHITE
         and Tag.PhotometricInterpretation in page.tags
@@ -128,6 +131,19 @@ def _load(page: Any, data: bytes) -> tuple[Samples, NDArray[Any] | None]:
     if len(mode) > values.shape[2]:
         mode = "L"
     return Samples(values, mode + _alpha(page, len(mode)) if mode in ("L", "RGB") else mode, bits), None
+
+
+def _stored(page: Any, data: bytes) -> NDArray[Any]:
+    """The (h, w, bands) samples, uninterpreted."""
+    shape = page.imagelength, page.imagewidth, page.samplesperpixel
+    # In other layouts imagecodecs converts what libtiff returns.
+    is_plain = page.planarconfig == 1 and page.photometric in range(4) and page.bitspersample in (1, 8, 16)
+    if is_plain and page.dtype.kind in "bu" and page.compression in _FASTER_IN_LIBTIFF:
+        with contextlib.suppress(
+            ValueError, IndexError, RuntimeError
+        ):  # tifffile bears more, or says why not
+            return np.reshape(imagecodecs.tiff_decode(data, index=page.index), shape)
+    return np.reshape(np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], 0, 2), shape)
 
 
 def _alpha(page: Any, colours: int) -> str:
