@@ -246,6 +246,12 @@ def test_white_icons_stay_visible(side):
     assert np.ptp(decode(encode(icon, "PNG"), side=side).pixels) > 150
 
 
+def test_white_parts_show_on_a_chosen_ground():
+    logo = Image.fromarray(np.array([[(255, 0, 0, 255), (255, 255, 255, 255), (9, 9, 9, 0)]], np.uint8))
+    for given in (logo, encode(logo, "PNG")):
+        assert decode(given, ground=(0, 0, 0)).pixels.tolist() == [[[255, 0, 0], [255] * 3, [0] * 3]]
+
+
 def test_a_white_page_with_clear_corners_is_still_on_white():
     page = Image.new("RGBA", (256, 192))
     pen = ImageDraw.Draw(page)

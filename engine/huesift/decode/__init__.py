@@ -28,7 +28,7 @@ from huesift.decode.formats import (
 )
 from huesift.decode.jpeg import decode_jpeg, raw_jpeg
 from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size
-from huesift.decode.picture import LOSSLESS, MAX_LABELS, Picture, Pixels, RawFrame
+from huesift.decode.picture import LOSSLESS, MAX_LABELS, Colour, Picture, Pixels, RawFrame
 from huesift.errors import DecoderError, ImageError
 
 if TYPE_CHECKING:
@@ -61,12 +61,16 @@ _LIBRARIES = ("huesift", "imagecodecs", "isal", "pillow", "pillow-heif", "simple
 
 
 def decode(
-    image: bytes | bytearray | memoryview | Image.Image | NDArray[Any], *, side: int | None = None
+    image: bytes | bytearray | memoryview | Image.Image | NDArray[Any],
+    *,
+    side: int | None = None,
+    ground: Colour | None = None,
 ) -> Picture:
     """The first frame of an image as a viewer shows it. Raises ImageError with the reason if it has none.
 
     With `side`, the pixels may be reduced by a power of two that leaves at least `side` squared of them.
-    Reduced sides are rounded up. Arrays are neither reduced nor, if C-contiguous, copied.
+    Reduced sides are rounded up. Arrays are neither reduced nor, if C-contiguous, copied. Transparency is
+    flattened on `ground`; by default on white, or on gray if the picture would vanish there.
     """
     if isinstance(image, np.ndarray):
         return _from_array(image)
@@ -75,12 +79,12 @@ def decode(
     kind = _readable_format(image) if isinstance(image, bytes) else "image"
     try:  # `_explained` would add a tenth to the time of a small JPEG
         if not isinstance(image, bytes):
-            return _from_object(image, side)
+            return _from_object(image, side, ground)
         if kind == "JPEG":
             return decode_jpeg(image, side)
         from huesift.decode.reading import pictures
 
-        return next(pictures(image, kind, side, limit=1))
+        return next(pictures(image, kind, side, ground, limit=1))
     except ImageError:
         raise
     except Exception as error:
@@ -196,7 +200,7 @@ def _from_array(array: NDArray[Any]) -> Picture:
     return Picture(np.ascontiguousarray(array), width, height)
 
 
-def _from_object(image: object, side: int | None) -> Picture:
+def _from_object(image: object, side: int | None, ground: Colour | None) -> Picture:
     from PIL import Image
 
     from huesift.decode.reading import from_pillow
@@ -205,4 +209,4 @@ def _from_object(image: object, side: int | None) -> Picture:
         raise ImageError(
             f"cannot decode the type {type(image).__name__}: pass bytes, a Pillow image or an array"
         )
-    return from_pillow(image, side)
+    return from_pillow(image, side, ground)

@@ -10,7 +10,7 @@ from PIL import Image
 from huesift.decode.colour import Profile, to_srgb
 from huesift.decode.frames import Frame, Samples
 from huesift.decode.measurements import as_labels, to_8_bits
-from huesift.decode.picture import Pixels
+from huesift.decode.picture import Colour, Pixels
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -40,7 +40,9 @@ def displayable(frame: Frame) -> tuple[Image.Image, bool]:
     return image, is_data
 
 
-def show(image: Image.Image, profile: Profile, orientation: int, factor: int) -> Pixels:
+def show(
+    image: Image.Image, profile: Profile, orientation: int, factor: int, ground: Colour | None = None
+) -> Pixels:
     """Turn, reduce, convert to sRGB and flatten an image in a plain mode, LA or RGBA."""
     if orientation in _TURNS:  # first, so that partial blocks are always at the right and bottom
         image = image.transpose(_TURNS[orientation])
@@ -48,7 +50,7 @@ def show(image: Image.Image, profile: Profile, orientation: int, factor: int) ->
         image = image.reduce(factor)  # weights colours by their alpha
     if image.mode not in _PLAIN_MODES:
         colours = to_srgb(image.convert(image.mode.removesuffix("A")), profile)
-        image = _flatten(colours, image.getchannel("A"))
+        image = _flatten(colours, image.getchannel("A"), ground)
     else:
         image = to_srgb(image.convert("RGB") if image.mode == "RGBX" else image, profile)
     return np.asarray(image)
@@ -85,11 +87,11 @@ def _means(image: Image.Image) -> NDArray[np.float64]:
     return np.asarray(counts @ np.linspace(0, 1, 256) / (image.width * image.height))
 
 
-def _flatten(colours: Image.Image, alpha: Image.Image) -> Image.Image:
-    flat = Image.new("RGB", colours.size, (255, 255, 255))
+def _flatten(colours: Image.Image, alpha: Image.Image, ground: Colour | None) -> Image.Image:
+    flat = Image.new("RGB", colours.size, ground or (255, 255, 255))
     flat.paste(colours, mask=alpha)
-    ink, area = 1 - _means(flat).min(), _means(alpha)[0]
-    if ink < _VANISHING_INK * min(area, 1 - area):
-        flat = Image.new("RGB", colours.size, _GRAY_GROUND)
-        flat.paste(colours, mask=alpha)
+    if ground is None:
+        ink, area = 1 - _means(flat).min(), _means(alpha)[0]
+        if ink < _VANISHING_INK * min(area, 1 - area):
+            return _flatten(colours, alpha, _GRAY_GROUND)
     return flat

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
+Colour = tuple[int, int, int]
 _Sample = TypeVar("_Sample", bound=np.generic)
 
 UNKNOWN_QUALITY = 0

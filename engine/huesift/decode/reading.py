@@ -12,7 +12,7 @@ from huesift.decode.display import displayable, show
 from huesift.decode.formats import FORMATS
 from huesift.decode.frames import Contents, Frame, Patch, Samples, animate
 from huesift.decode.limits import check_size
-from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, Picture, RawFrame, reduction, upright
+from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, Colour, Picture, RawFrame, reduction, upright
 from huesift.decode.tags import read_exif
 from huesift.workers.budget import DECODING
 
@@ -25,10 +25,12 @@ _ORIENTATION = 274
 _Result = TypeVar("_Result")
 
 
-def pictures(data: bytes, kind: str, side: int | None, *, limit: int | None = None) -> Iterator[Picture]:
+def pictures(
+    data: bytes, kind: str, side: int | None, ground: Colour | None = None, *, limit: int | None = None
+) -> Iterator[Picture]:
     """The frames of a file as a viewer shows them, up to `limit`."""
     contents = _read(data, kind)
-    return _each(contents, functools.partial(_picture, kind, side), side, limit or contents.count)
+    return _each(contents, functools.partial(_picture, kind, side, ground), side, limit or contents.count)
 
 
 def samples(data: bytes, kind: str) -> Iterator[RawFrame]:
@@ -37,7 +39,7 @@ def samples(data: bytes, kind: str) -> Iterator[RawFrame]:
     return _each(contents, _raw, None, contents.count)
 
 
-def from_pillow(image: Image.Image, side: int | None) -> Picture:
+def from_pillow(image: Image.Image, side: int | None, ground: Colour | None) -> Picture:
     """The current frame of a Pillow image, which is loaded and otherwise left as it is."""
 
     check_size(*image.size)
@@ -50,7 +52,7 @@ def from_pillow(image: Image.Image, side: int | None) -> Picture:
     depth = 1 if image.mode == "1" else 8 * int(ImageMode.getmode(image.mode).typestr[-1])
     frames = animate(image.size, [Patch(image)], image.info.get("icc_profile"), orientation)
     contents = Contents(image.size, frames, 1, depth, UNKNOWN_QUALITY, exif)
-    return next(_each(contents, functools.partial(_picture, "", side), side, 1))
+    return next(_each(contents, functools.partial(_picture, "", side, ground), side, 1))
 
 
 def _read(data: bytes, kind: str) -> Contents:
@@ -74,10 +76,10 @@ def _each(
         yield result
 
 
-def _picture(kind: str, side: int | None, contents: Contents, frame: Frame) -> Picture:
+def _picture(kind: str, side: int | None, ground: Colour | None, contents: Contents, frame: Frame) -> Picture:
     width, height = frame.image.size
     image, is_data = displayable(frame)
-    pixels = show(image, frame.profile, frame.orientation, reduction(width, height, side))
+    pixels = show(image, frame.profile, frame.orientation, reduction(width, height, side), ground)
     if frame.orientation in (5, 6, 7, 8):
         width, height = height, width
     count, exif = min(contents.count, _MAX_COUNTED_FRAMES), contents.exif
