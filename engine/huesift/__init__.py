@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
     from huesift.describe.voters import METHODS as METHODS
+    from huesift.errors import DecoderError as DecoderError
     from huesift.errors import HuesiftError as HuesiftError
     from huesift.errors import ImageError as ImageError
     from huesift.errors import InputError as InputError
@@ -54,7 +55,7 @@ _EXPORTS = {
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],
     "describe.voters": ["METHODS"],
-    "errors": ["HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
+    "errors": ["DecoderError", "HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
     "filesystem": ["private_folder"],
     "index": ["Index"],
     "ingest.adding": ["Summary"],

@@ -203,6 +203,14 @@ def test_16_bit_colour_of_a_narrow_range_is_data():
     assert picture.is_data and np.ptp(picture.pixels) == 255
 
 
+def test_a_dim_deep_photo_with_a_profile_is_shown_as_it_is():
+    dim = np.asarray(scene(0, (64, 64)), np.uint16) // 2
+    avif = imagecodecs.avif_encode(dim, bitspersample=10, speed=10, numthreads=1)
+    for data in (avif, png((dim * 64 + 1).astype(">u2"), 2, chunk(b"cICP", bytes([1, 13, 0, 1])))):
+        picture = decode(data)
+        assert not picture.is_data and distance(picture.pixels, dim / 4) < 0.5
+
+
 @pytest.mark.parametrize("value", [0, 7, -3, np.nan, 1e30])
 def test_an_even_raster_is_even(value):
     assert np.ptp(decode(tiff(np.full((8, 8), value, np.float32))).pixels) == 0

@@ -33,7 +33,7 @@ _GRAY_GROUND = (96, 96, 96)
 
 def displayable(frame: Frame) -> tuple[Image.Image, bool]:
     """The frame in a mode that `show` takes, and whether it is data. An animation is never a label map."""
-    image, is_data = _in_8_bits(frame.image)
+    image, is_data = _in_8_bits(frame.image, bool(frame.profile))
     image = _plain(image)
     if frame.duration is None and image.mode in ("L", "RGB") and (labels := as_labels(image)):
         return labels, True
@@ -56,14 +56,14 @@ def show(
     return np.asarray(image)
 
 
-def _in_8_bits(image: Image.Image | Samples) -> tuple[Image.Image, bool]:
+def _in_8_bits(image: Image.Image | Samples, has_profile: bool) -> tuple[Image.Image, bool]:
     """The image with 8-bit samples, and whether its type or range shows it to be data."""
     if isinstance(image, Samples):
-        return to_8_bits(image)
+        return to_8_bits(image, has_profile)
     if image.mode[0] not in "IF":
         return image, False
     values = np.asarray(image)
-    gray, is_data = to_8_bits(Samples.of(values, 8 * values.itemsize))
+    gray, is_data = to_8_bits(Samples.of(values, 8 * values.itemsize), has_profile)
     if "transparency" in image.info:
         gray.putalpha(Image.fromarray(values != image.info["transparency"]))
     return gray, is_data

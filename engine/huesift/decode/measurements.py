@@ -37,8 +37,11 @@ _UNLABELLED = 255
 _BRIGHTEST_LABEL = 208
 
 
-def to_8_bits(samples: Samples) -> tuple[Image.Image, bool]:
-    """Samples of any type and number of bands as an 8-bit image, and whether they are data."""
+def to_8_bits(samples: Samples, has_profile: bool) -> tuple[Image.Image, bool]:
+    """Samples of any type and number of bands as an 8-bit image, and whether they are data.
+
+    A colour profile says that whole numbers are light, and where white is, so those are never stretched.
+    """
     values, mode, bits = samples
     has_alpha = mode[-1] in "Aa"
     more_bands = values.shape[2] > len(mode)
@@ -49,7 +52,7 @@ def to_8_bits(samples: Samples) -> tuple[Image.Image, bool]:
     is_data = more_bands or values.dtype.kind != "u" or bits > 16 or (count == 1 and bits > 8)
     if values.dtype == np.uint8:
         shown = colours
-    elif mode in ("CMYK", "LAB"):
+    elif mode in ("CMYK", "LAB") or (has_profile and values.dtype.kind == "u"):
         shown = _high_bits(colours, bits)
     else:
         black, white = _black_and_white(colours, bits)
@@ -114,7 +117,7 @@ def _measured(values: NDArray[Any]) -> NDArray[Any]:
     low, high = inner.min().item(), inner.max().item()
     near = _NO_DATA_GAP * (high - low or min(low - lowest, highest - high))
     low, high = lowest if low - lowest <= near else low, highest if highest - high <= near else high
-    return finite[(finite >= low) & (finite <= high)]
+    return np.asarray(finite[(finite >= low) & (finite <= high)])
 
 
 def as_labels(image: Image.Image) -> Image.Image | None:
