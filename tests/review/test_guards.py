@@ -257,8 +257,8 @@ def test_claims_are_checked_against_the_pixels(clear, photos, scene):
     other = saved(draw_scene(5).reduce(2), photos / "other.jpg")
     assert clear(record(keep, copy(small, "same"), copy(mirror, "same"), other)) == {
         "small.jpg": "moved: same",
-        "mirror.jpg": "stay: checked again, it is edited",
-        "other.jpg": "stay: checked again, it is different",
+        "mirror.jpg": "stay: it has pixels of its own that the keeper lacks",
+        "other.jpg": "stay: it has pixels of its own that the keeper lacks",
     }
     assert clear(record(keep, copy(mirror, "edited"), copy(other, "edited"), decisions=["move"] * 2)) == {
         "mirror.jpg": "moved: edited, confirmed",
@@ -298,9 +298,9 @@ def test_richer_copy_needs_a_review(clear, photos, scene):
     )
     assert outcome.pop("pages.tif").startswith("stay")
     assert outcome == {
-        "deep.png": "stay: it has more bit depth than its keeper",
-        "camera.png": "stay: it has more camera metadata than its keeper",
-        "large.bmp": "stay: it has more real detail than its keeper",
+        "deep.png": "stay: it has samples of its own that the keeper lacks",
+        "camera.png": "stay: it has camera details that the keeper lacks",
+        "large.bmp": "stay: it has more pixels that the keeper lacks",
     }
     assert clear(record(small, copy(large, "same"), decisions=["move"])) == {
         "large.bmp": "moved: same, confirmed"
@@ -312,8 +312,8 @@ def test_a_motion_photo_or_gain_map_needs_a_review(clear, photos, scene):
     motion = put(photos / "motion.jpg", keep.read_bytes() + b"\0\0\0\x18ftypmp42" + bytes(99))
     hdr = put(photos / "hdr.jpg", keep.read_bytes() + saved(scene.reduce(4), photos / "map.jpg").read_bytes())
     assert clear(record(keep, copy(motion, "same"), copy(hdr, "same"))) == {
-        "motion.jpg": "stay: it has more video than its keeper",
-        "hdr.jpg": "stay: it has more embedded images than its keeper",
+        "motion.jpg": "stay: it has a video that the keeper lacks",
+        "hdr.jpg": "stay: it has a second picture that the keeper lacks",
     }
 
 
@@ -348,6 +348,15 @@ def test_later_sweeps_honour_moves_links_and_dismissals(clear, photos, aside, sc
     shutil.rmtree(private_home / "cache")
     (line,) = sweep(photos)
     assert sorted(map(os.path.basename, line["files"])) == ["a.png", "linked.jpg"]
+
+
+def test_an_edit_goes_only_if_it_holds_nothing_else(clear, photos, scene):
+    exif, crop = Image.Exif(), scene.crop((60, 50, 750, 560))
+    exif[ExifTags.Base.Artist] = "A. Painter"
+    plain, signed = saved(crop, photos / "plain.jpg"), saved(crop, photos / "signed.jpg", exif=exif)
+    line = record(saved(scene, photos / "whole.png"), copy(plain, "edited"), copy(signed, "edited"))
+    outcome = clear(line, level="edited")
+    assert outcome["plain.jpg"] == "moved: edited" and outcome["signed.jpg"].endswith("that the keeper lacks")
 
 
 def test_original_does_not_go_for_its_crop(clear, photos, scene):

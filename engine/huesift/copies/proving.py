@@ -13,6 +13,7 @@ from huesift.copies.checking import Checker
 from huesift.copies.matches import Link
 from huesift.copies.memory import Cache
 from huesift.copies.proof import Surplus, prove
+from huesift.copies.proof.surplus import OWN_PIXELS
 from huesift.copies.reading import Content
 from huesift.copies.verdict import Verdict
 from huesift.filesystem import private_folder
@@ -124,21 +125,27 @@ def _proved_files(first: Content, second: Content) -> Proved | None:
 def weighed(verdict: Verdict, proof: Proof | None) -> Verdict:
     """The verdict, with the file that the other is redundant to as the better one.
 
-    The picture comes first, then what a file holds besides. Where neither picture is shown to be in the other,
+    The picture comes first, then what a file holds besides. Where nothing is known but that the pixels differ,
     the verdict's own judgement of detail outranks the extras.
     """
     if proof is None:
         return verdict
     first, second = proof
-    if lead := bool(first.picture) - bool(second.picture):
-        holds = first.picture or second.picture
-    elif (lead := bool(first.extras) - bool(second.extras)) and not (first.picture and verdict.better):
-        holds = first.extras or second.extras
+    ours, theirs = (_weight(surplus) for surplus in proof)
+    if lead := (ours > theirs) - (ours < theirs):
+        holds = [one for one in proof[lead < 0].picture if one not in OWN_PIXELS] or list(OWN_PIXELS)
+    elif (lead := bool(first.extras) - bool(second.extras)) and not (ours and verdict.better):
+        holds = list(first.extras or second.extras)
     else:
         return verdict
-    if first.picture != second.picture and verdict.better == lead and verdict.why:
+    if ours != theirs and verdict.better == lead and verdict.why:
         return verdict
     return dataclasses.replace(verdict, better=lead, why=f"it has {listed(holds)}")
+
+
+def _weight(surplus: Surplus) -> int:
+    """0 if its picture is in the other file, 1 if it only differs, 2 if it is known to hold more."""
+    return bool(surplus.picture) + any(phrase not in OWN_PIXELS for phrase in surplus.picture)
 
 
 def listed(phrases: Sequence[str]) -> str:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from huesift.copies.dismissals import dismissed_pairs, pair_of
 from huesift.copies.partners import Partners, is_ordinary, is_raw
-from huesift.copies.proof import Surplus
-from huesift.copies.proving import Proof, listed
+from huesift.copies.proof.surplus import OWN_PIXELS
+from huesift.copies.proving import listed
 from huesift.progress import Progress
 from huesift.results import LEVELS
 from huesift.review.attributes import notes_beyond
@@ -244,7 +244,6 @@ class Planner:
         """For copies whose bytes differ from their keepers': the kind under which each may move, or why not."""
         outcomes: dict[_Case, str | _Objection] = {}
         unreviewed = [case for case in cases if not case.confirmed]
-        proofs: dict[_Case, Proof] = {}
         for case, proof in zip(
             unreviewed, self._contents.proofs([case.paths for case in unreviewed]), strict=True
         ):
@@ -253,11 +252,9 @@ class Planner:
             elif not proof[0]:
                 outcomes[case] = "same"
             elif case.claimed != "edited":
-                outcomes[case] = _holding(proof[0])
-            elif proof[0].extras:  # an edit has pixels of its own, which the level gives up, and nothing else
-                outcomes[case] = _lacks(proof[0].extras)
-            else:
-                proofs[case] = proof
+                outcomes[case] = _lacks((*proof[0].picture, *proof[0].extras))
+            elif more := [one for one in (*proof[0].picture, *proof[0].extras) if one not in OWN_PIXELS]:
+                outcomes[case] = _lacks(more)  # the level gives up the pixels of an edit, and nothing else
         judged = [case for case in cases if case not in outcomes]
         for case, found in zip(
             judged, self._contents.likenesses([case.paths for case in judged]), strict=True
@@ -265,9 +262,7 @@ class Planner:
             if isinstance(found, Failed):
                 outcomes[case] = _unchecked(found)
             else:
-                outcomes[case] = (
-                    _as_confirmed(case, found) if case.confirmed else _as_edited(proofs[case], found)
-                )
+                outcomes[case] = _as_confirmed(case, found) if case.confirmed else _as_edited(found)
         return outcomes
 
     def _by_other_moves(self, case: _Case, partners: dict[str, str]) -> str | None:
@@ -293,19 +288,15 @@ def _as_confirmed(case: _Case, found: Likeness) -> str | _Objection:
     )
 
 
-def _as_edited(proof: Proof, found: Likeness) -> str | _Objection:
+def _as_edited(found: Likeness) -> str | _Objection:
     """At the level `edited`, an edit may go for its source, and never the other way round."""
     if found.kind == "same":
-        return _holding(proof[0])
+        return _lacks(OWN_PIXELS)
     if found.kind != "edited":
         return _Objection(f"checked again, it is {found.kind}")
-    if found.copy_is_better or not proof[1].picture:
+    if found.copy_is_better:
         return _Objection("it has a better claim to be the original than its keeper")
     return "edited"
-
-
-def _holding(surplus: Surplus) -> _Objection:
-    return _lacks((*surplus.picture, *surplus.extras))
 
 
 def _lacks(holds: Sequence[str]) -> _Objection:
