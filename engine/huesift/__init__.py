@@ -19,9 +19,12 @@ if TYPE_CHECKING:
     from huesift.errors import StoreError as StoreError
     from huesift.errors import UnverifiedError as UnverifiedError
     from huesift.filesystem import private_folder as private_folder
+    from huesift.images import describe_many as describe_many
+    from huesift.images import holds_images as holds_images
     from huesift.index import Index as Index
     from huesift.ingest.adding import Summary as Summary
     from huesift.ingest.vanished import EMPTY_FOLDER as EMPTY_FOLDER
+    from huesift.opening import Stats as Stats
     from huesift.opening import is_index as is_index
     from huesift.progress import Progress as Progress
     from huesift.results import LEVELS as LEVELS
@@ -57,10 +60,11 @@ _EXPORTS = {
     "describe.voters": ["METHODS"],
     "errors": ["DecoderError", "HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
     "filesystem": ["private_folder"],
+    "images": ["describe_many", "holds_images"],
     "index": ["Index"],
     "ingest.adding": ["Summary"],
     "ingest.vanished": ["EMPTY_FOLDER"],
-    "opening": ["is_index"],
+    "opening": ["Stats", "is_index"],
     "progress": ["Progress"],
     "results": ["Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],

@@ -79,15 +79,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def cache_folder() -> Path:
     """The user's folder for what huesift can make again. It may not exist yet."""
-    import platformdirs
-
-    return platformdirs.user_cache_path("huesift", appauthor=False)
+    return _user_folder("user_cache_path")
 
 
 def private_folder(name: str) -> Path | None:
     """A folder in the user's cache that nobody else may read. None if there can be none, as without a home."""
-    folder = cache_folder() / name
     try:
+        folder = cache_folder() / name
         for each in (folder.parent, folder):
             make_folder(each, 0o700)
         folder.parent.chmod(0o700)
@@ -98,9 +96,18 @@ def private_folder(name: str) -> Path | None:
 
 def data_folder() -> Path:
     """The user's folder for what must outlive the cache. It may not exist yet."""
+    return _user_folder("user_data_path")
+
+
+def _user_folder(kind: str) -> Path:
+    """Raises FileNotFoundError for a user with no home, as in some containers."""
     import platformdirs
 
-    return platformdirs.user_data_path("huesift", appauthor=False)
+    with contextlib.suppress(RuntimeError):  # older versions give a relative path instead
+        folder: Path = getattr(platformdirs, kind)("huesift", appauthor=False)
+        if folder.is_absolute():
+            return folder
+    raise FileNotFoundError(errno.ENOENT, "This user has no home folder; set HOME")
 
 
 @contextlib.contextmanager

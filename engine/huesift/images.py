@@ -1,8 +1,10 @@
 """The kinds of image that a caller may hand over, and the row for one of them."""
 
 import contextlib
+import functools
+import io
 import os
-import stat
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,48 +12,46 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from huesift.decode import MAX_BYTES, decode
+from huesift.decode import HEAD_BYTES, MAX_BYTES, decode, is_image
 from huesift.describe.classes import Classes
 from huesift.describe.columns import WORKING_SIDE, row_dtype
 from huesift.describe.descriptor import Descriptor
-from huesift.describe.rows import Describer
+from huesift.describe.rows import Describer, describer_for
 from huesift.errors import ImageError, InputError
-from huesift.sources.entries import FILE, URL, is_member, is_url, reason_for
-from huesift.sources.fetching import TOO_LARGE, contents, read_start
-from huesift.sources.listing import Listing
-from huesift.sources.remote import size_of
-from huesift.sources.rules import Rules
+from huesift.sources.entries import is_archive, is_url, reason_for
+from huesift.sources.fetching import TOO_LARGE, entry_at, fetched, read_file
 from huesift.store import Batch
+from huesift.workers.pool import Failed, Workers
 
 #: Keeps the digests of pixels and of descriptors apart from those of files.
 _PIXELS_SEED, _DESCRIPTOR_SEED = 1, 2
+#: Images in one task, so that passing tasks costs little beside describing them.
+_TASK_IMAGES = 16
 
 
-def _read_path(path: str) -> bytes:
-    if is_member(path):
-        found = [*Listing(path, Rules(), encoded)]
-        if isinstance(data := next(contents(found[-1:]), None), bytes):
-            return data
-        raise data or OSError("not an image")
-    if is_url(path):
-        origin, size = URL, size_of(path)
-    else:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError("not a file")
-        origin, size = FILE, status.st_size
-    if size > MAX_BYTES:
-        raise OSError(TOO_LARGE)
-    return read_start(path, origin, 0, size)
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[bytes]:
+    """The bytes at a path, URL or member's key. An ImageError in the block is given the name, too."""
+    try:
+        with fetched(entry_at(path)) as data:
+            yield data
+    except (OSError, ValueError) as error:
+        kind = type(error) if isinstance(error, ImageError) else ImageError
+        raise kind(f"cannot read {path}: {reason_for(error)}") from error
+
+
+def holds_images(path: str | os.PathLike[str]) -> bool:
+    """Whether a path names an archive, or a file that is or claims to be a picture."""
+    name = os.fsdecode(path)
+    head = read_file(name, HEAD_BYTES) if os.path.isfile(name) else b""
+    return is_archive(name) or (bool(head) and is_image(name, head))
 
 
 def encoded(image: Any) -> bytes | None:
     """The bytes of a path, a buffer or a binary file; None for an image that is already decoded."""
     if isinstance(image, str | os.PathLike):
-        try:
-            return _read_path(os.fsdecode(image))
-        except (OSError, ValueError) as error:
-            raise ImageError(f"cannot read {os.fsdecode(image)}: {reason_for(error)}") from error
+        with _opened(os.fsdecode(image)) as data:
+            return data
     if hasattr(image, "read"):
         try:
             image = _read_file(image)
@@ -72,12 +72,12 @@ def _read_file(file: Any) -> bytes:
     if getattr(file, "seekable", bool)():
         start = file.tell()
         file.seek(0)
-    data = bytearray()
-    while len(data) <= MAX_BYTES and (more := file.read(1 << 20)):
-        data += more
+    data = io.BytesIO()
+    while data.tell() <= MAX_BYTES and (more := file.read(1 << 20)):
+        data.write(more)
     if start is not None:
         file.seek(start)
-    return bytes(data)
+    return data.getvalue()
 
 
 def descriptor_row(descriptor: Descriptor, classes: Classes) -> NDArray[np.void]:
@@ -99,6 +99,29 @@ def described(image: Any, describer: Describer) -> Descriptor:
     return image
 
 
+def describe_many(
+    paths: Sequence[str], classes: Classes, workers: Workers
+) -> Iterator[tuple[str, Descriptor | ImageError]]:
+    """For each path, URL or member's key, in order: its absolute name, and its descriptor or why it has none."""
+    describe, warm = functools.partial(_describe_path, classes), functools.partial(load_describer, classes)
+    results = workers.map_items(describe, paths, batch=_TASK_IMAGES, heavy=False, warm=warm)
+    for path, result in zip(paths, results, strict=True):
+        answer = ImageError(f"cannot read {path}: {result.reason}") if isinstance(result, Failed) else result
+        yield path if is_url(path) else os.path.abspath(path), answer
+
+
+def _describe_path(classes: Classes, path: str) -> Descriptor | ImageError:
+    try:
+        return described(path, describer_for(classes))
+    except ImageError as error:
+        return ImageError(str(error))  # without its traceback, which holds the file's bytes
+
+
+def load_describer(classes: Classes) -> None:
+    """Load the kernel that describes, so that worker processes forked afterwards have it."""
+    described(np.zeros((WORKING_SIDE, WORKING_SIDE, 3), np.uint8), describer_for(classes))
+
+
 def read_one(image: Any, describer: Describer, key: str = "") -> tuple[Batch, Any]:
     """One image's row, and its content: its bytes, its pixels, or None for a descriptor whose file is not there.
 
@@ -115,8 +138,10 @@ def read_one(image: Any, describer: Describer, key: str = "") -> tuple[Batch, An
 
 
 def _describe(image: Any, describer: Describer) -> tuple[Descriptor, Any]:
+    if isinstance(image, str | os.PathLike):
+        with _opened(path := os.fsdecode(image)) as data:
+            return replace(_describe(data, describer)[0], source=_anchored(path)), data
     content: Any = encoded(image)
-    path = os.fsdecode(image) if isinstance(image, str | os.PathLike) else None
     if content is None:
         picture = decode(image)
         content = picture.pixels
@@ -124,16 +149,11 @@ def _describe(image: Any, describer: Describer) -> tuple[Descriptor, Any]:
         hasher.update(content)
         digest, size = hasher.digest(), 0
     else:
-        try:
-            picture = decode(content, side=WORKING_SIDE)
-        except ImageError as error:
-            if path is not None:
-                raise ImageError(f"cannot read {path}: {error}") from error
-            raise
+        picture = decode(content, side=WORKING_SIDE)
         digest, size = xxhash.xxh3_128_digest(content), len(content)
     descriptor = describer.describe(picture)
     descriptor.row["digest"], descriptor.row["size"] = np.frombuffer(digest, "<u8"), size
-    return descriptor if path is None else replace(descriptor, source=_anchored(path)), content
+    return descriptor, content
 
 
 def _anchored(path: str) -> str:

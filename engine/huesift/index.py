@@ -17,12 +17,11 @@ from huesift.describe.descriptor import VECTORS, Descriptor, as_vectors
 from huesift.describe.rows import describer_for
 from huesift.errors import InputError, StoreError
 from huesift.images import described, read_one
-from huesift.opening import classes_of, open_store
+from huesift.opening import Stats, classes_of, is_index, open_store, stats_of
 from huesift.progress import Progress, silent
 from huesift.results import LEVELS, Admission, Copy, Group, Hit
 from huesift.search.prefilter import prefilter
 from huesift.sources.entries import PathKeys
-from huesift.sources.folders import is_index
 from huesift.sources.listing import as_items
 from huesift.store import Store
 from huesift.workers.pool import Workers
@@ -171,7 +170,7 @@ class Index:
 
     def remove(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> int:
         """Remove images by key, or a file, folder or archive by its absolute path. Returns how many went."""
-        from huesift.ingest.removing import remove_sources
+        from huesift.ingest.editing import remove_sources
 
         names = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str | bytes) else [keys]
         if wrong := [name for name in names if not isinstance(name, str | os.PathLike)]:
@@ -179,9 +178,18 @@ class Index:
         absolute = (name if isinstance(name, str) else os.path.abspath(name) for name in names)
         return remove_sources(self.store, absolute, relative=False)[0]
 
+    def remove_sources(self, names: Iterable[str]) -> tuple[int, list[str]]:
+        """Like `remove`, for names as people type them: one that is no key may be a relative path.
+
+        Returns how many images went, and the names that matched nothing.
+        """
+        from huesift.ingest.editing import remove_sources
+
+        return remove_sources(self.store, [names] if isinstance(names, str) else names)
+
     def merge(self, other: "Index | str | os.PathLike[str]", *, progress: Progress | None = None) -> int:
         """Copy in the images of an index with the same classes. Where keys clash, the other's wins."""
-        from huesift.ingest.merging import merge
+        from huesift.ingest.editing import merge
 
         with contextlib.nullcontext(other) if isinstance(other, Index) else Index.open(other) as source:
             return merge(self.store, source.store, progress=progress or silent)
@@ -193,6 +201,10 @@ class Index:
     def check(self) -> list[str]:
         """Verify every checksum. Returns a message for each fault."""
         return self.store.check()
+
+    def stats(self) -> Stats:
+        """How much the index holds, and its size on disk. It reads no descriptor."""
+        return stats_of(self.store)
 
     # Reading rows
 

@@ -1,7 +1,9 @@
 """A store that holds descriptors: its settings, its row type and its order."""
 
+import contextlib
 import functools
 import os
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,26 @@ from huesift.sources.content import Ref
 from huesift.store import Snapshot, Store
 from huesift.store.folder import WRITER_LOCK
 from huesift.store.manifest import MANIFEST
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """What an index holds at one moment."""
+
+    images: int
+    unreadable: int  #: files that are damaged, or in a format that is not read
+    removed: int  #: rows whose space `compact` would free
+    segments: int  #: shards, and the log of recent changes
+    bytes: int  #: on disk
+
+
+def stats_of(store: Store) -> Stats:
+    snapshot, size = store.snapshot(), 0
+    for path in store.path.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # a writer may be at work
+            size += path.stat().st_size
+    images, unreadable = len(snapshot), len(snapshot.slots(broken=True))
+    return Stats(images, unreadable, snapshot.end - images - unreadable, len(snapshot.segments), size)
 
 
 def is_index(path: str | os.PathLike[str]) -> bool:

@@ -1,5 +1,6 @@
 """Adding folders and pairs to an index, and doing so again."""
 
+import dataclasses
 import errno
 import io
 import json
@@ -14,14 +15,14 @@ from PIL import Image
 from huesift.cli import main
 from huesift.describe.classes import DEFAULT_CLASSES, STATIC_CLASSES
 from huesift.describe.rows import Describer
-from huesift.errors import ImageError, InputError, StoreError
-from huesift.ingest import changes, chunks, reading, writing
-from huesift.ingest.merging import merge
+from huesift.errors import DecoderError, ImageError, InputError, StoreError
+from huesift.ingest import cache, chunks, reading, writing
+from huesift.ingest.editing import merge, remove_sources
 from huesift.ingest.pictures import fold_pictures
-from huesift.ingest.removing import remove_sources
+from huesift.opening import refs
 from huesift.sources import fetching
-from huesift.sources.content import read_ref, refs
-from huesift.sources.entries import FILE, Coverage, Entry
+from huesift.sources.content import read_ref
+from huesift.sources.entries import FILE, Entry
 from huesift.sources.rules import Rules
 from huesift.workers.pool import Workers
 from tests.indexed import Indexed, counts, jpeg, jpegs, pack, pixels, python, write
@@ -59,8 +60,9 @@ def test_a_second_run_opens_nothing_and_commits_nothing(index, photos, monkeypat
     pack(photos / "no pictures.zip", {"a.txt": b"text"})
     first = index.add(photos, min_size=16)
     version = index.store.snapshot().version
-    monkeypatch.setattr(fetching, "_read_local", refuse)
-    monkeypatch.setattr("huesift.sources.archives._open", refuse)
+    monkeypatch.setattr(fetching, "read_file", refuse)
+    monkeypatch.setattr("huesift.ingest.planning.read_file", refuse)
+    monkeypatch.setattr("huesift.sources.containers.Container.open", refuse)
     second = index.add(photos, min_size=16)
     assert counts(second) == {"unchanged": 5, "other_files": 1, "too_small": 1, "skipped": 1}
     assert (second.skipped, second.ids.tolist()) == (first.skipped, first.ids.tolist())
@@ -168,11 +170,60 @@ def test_unreadable_files_are_stored_and_some_retried(index, photos, monkeypatch
 
     write(photos, {"later.jpg": jpeg(6)})
     pack(photos / "later.tar", jpegs(1, 20))
-    monkeypatch.setattr(changes, "worth_retrying", "needs an extra".__eq__)
     with monkeypatch.context() as patch:
         patch.setattr(reading, "decode", no_decoder)
         assert counts(index.add(photos)) == {"unchanged": 3, "skipped": 4}
+    assert counts(index.add(photos)) == {"unchanged": 3, "skipped": 4}
+    monkeypatch.setattr(cache, "edition", lambda: "upgraded")
     assert counts(index.add(photos)) == {"added": 2, "unchanged": 3, "skipped": 2}
+
+
+@pytest.mark.parametrize("error", [DecoderError("a module is missing"), TypeError("a bug")])
+def test_a_failure_of_ours_is_reported_but_not_stored(index, photos, monkeypatch, error):
+    pack(photos / "more.tar.gz", {"b.jpg": jpeg(2), "d.jpg": jpeg(4)})
+    real = reading.decode
+
+    def failing(data, side):
+        if data == jpeg(2):
+            raise error
+        return real(data, side=side)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "decode", failing)
+        summary = index.add(photos)
+    assert counts(summary) == {"added": 3, "skipped": 2} and str(error) in summary.skipped[0].reason
+    assert index.keys(broken=True) == []
+    assert counts(index.add(photos)) == {"added": 2, "unchanged": 3}
+
+
+def test_other_files_are_looked_at_again_after_an_upgrade(index, tmp_path, monkeypatch):
+    root = write(tmp_path / "p", {"blob": jpeg(1)})
+    with monkeypatch.context() as patch:
+        patch.setattr("huesift.ingest.planning.is_image", lambda name, head: False)
+        index.add(root)
+    assert counts(index.add(root)) == {"other_files": 1}
+    monkeypatch.setattr(cache, "edition", lambda: "upgraded")
+    assert counts(index.add(root)) == {"added": 1}
+
+
+def test_data_images_of_an_earlier_release_are_described_again_once(index, photos, monkeypatch):
+    Image.fromarray(pixels(1)[..., 0] // 64).save(photos / "mask.png")
+    Image.fromarray(pixels(2)[..., 0].astype(np.uint16)).save(photos / "depth.png")
+    real = reading.decode
+
+    def as_released(data, side):
+        picture = real(data, side=side)
+        return dataclasses.replace(picture, pixels=picture.pixels * 0) if picture.is_data else picture
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "decode", as_released)
+        index.add(photos, labels={photos / "mask.png": "road"})
+    cache.forget_first_current_id(index.store.path)
+    assert counts(index.add(photos)) == {"added": 2, "unchanged": 3}
+    assert counts(index.add(photos)) == {"unchanged": 5} and "road" in index.notes().values()
+    fresh = Indexed(photos.parent / "fresh")
+    fresh.add(photos)
+    assert index.contents() == fresh.contents()
 
 
 def test_huge_files_are_judged_by_their_head_and_match_nothing(index, tmp_path):
@@ -389,7 +440,7 @@ def test_two_runs_at_once_both_come_to_every_row(index, photos):
 @pytest.mark.parametrize(("files", "size"), [(50_000, 2000), (3000, 60_000), (40, 4_000_000)])
 def test_chunks_keep_32_cores_busy_to_the_end(files, size):
     entries = [Entry(str(n), FILE, size) for n in range(files)]
-    cut = list(chunks.Dispatch(Workers(32), Rules(), Coverage())._chunks(entries))
+    cut = list(chunks.Dispatch(Workers(32), Rules())._cut(entries))
     assert [entry for chunk in cut for entry in chunk.entries] == entries
     loads = np.zeros(32)
     for chunk in cut:

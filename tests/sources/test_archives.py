@@ -4,15 +4,18 @@ import gzip
 import io
 import os
 import tarfile
+import time
 import zipfile
 
 import pytest
 
 from huesift.errors import ImageError
-from huesift.ingest import reading
-from huesift.sources import archives, fetching
-from huesift.sources.content import prepared, read_ref, refs
+from huesift.images import encoded
+from huesift.opening import refs
+from huesift.sources import containers, fetching, tars, zips
+from huesift.sources.content import prepared, read_ref
 from huesift.sources.tars import tar_members
+from huesift.workers.budget import Budget
 from tests.indexed import Indexed, counts, jpeg, jpegs, pack, write
 
 FILES = jpegs(5) | {"deep/" * 30 + "é::x.jpg": jpeg(5), "blob": jpeg(6)}
@@ -23,6 +26,24 @@ KINDS = ["a.tar", "a.tar.gz", "a.tar.bz2", "a.tar.xz", "a.zip"]
 @pytest.fixture
 def index(tmp_path):
     return Indexed(tmp_path / "index")
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    """Files are large from 4,000 bytes, and 40,000 bytes of them may be in memory together."""
+    for module in (containers, fetching, tars):
+        monkeypatch.setattr(module, "LARGE", 4000)
+    for module in (tars, zips):
+        monkeypatch.setattr(module, "STEP", 1500)
+    monkeypatch.setattr(fetching, "FILES", Budget("test", 40_000, 4000))
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The key of each archive that is opened."""
+    keys, real = [], containers.Container.open
+    monkeypatch.setattr(containers.Container, "open", lambda self: keys.append(self.key) or real(self))
+    return keys
 
 
 def all_refs(index):
@@ -127,7 +148,7 @@ def test_a_folder_of_compressed_shards_is_read_by_the_workers(index, tmp_path, m
     for n in range(4):
         pack(tmp_path / f"shards/{n}.tar.gz", jpegs(3, 3 * n))
     pack(tmp_path / "shards/cut.tar.gz", jpegs(1)).write_bytes(b"\x1f\x8b")
-    monkeypatch.setattr(archives, "members", None)  # in this process only
+    monkeypatch.setattr("huesift.ingest.chunks.members", None)  # in this process only
     key = f"{tmp_path}/shards/1.tar.gz::3.jpg"
     assert counts(index.add(tmp_path / "shards", labels={key: "cat"})) == {"added": 12, "skipped": 1}
     index.workers.close()
@@ -145,8 +166,8 @@ def test_compression_is_told_by_content(index, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.zip"])
-def test_oversized_members_are_refused_by_their_size(index, tmp_path, name, monkeypatch):
-    for module in (archives, fetching, reading):
+def test_oversized_members_are_refused_by_their_size(index, tmp_path, name, monkeypatch, small_budget):
+    for module in (containers, fetching):
         monkeypatch.setattr(module, "MAX_BYTES", 5000)
     summary = index.add(pack(tmp_path / name, {"big.jpg": jpeg(1).ljust(6000), "a.jpg": jpeg(1)}))
     assert counts(summary) == {"added": 1, "skipped": 1} and "limit" in summary.skipped[0].reason
@@ -166,18 +187,56 @@ def test_zip_members_that_cannot_be_unpacked_are_named(index, tmp_path):
     assert "encrypted" in summary.skipped[0].reason and "method 14" in summary.skipped[1].reason
 
 
-def test_prepared_passes_over_each_compressed_tar_once(index, tmp_path, monkeypatch):
+def test_prepared_passes_over_each_compressed_tar_once(index, tmp_path, opened):
     for n, name in enumerate(["a.tar.gz", "b.tar.xz", "c.tar", "gone.tar.gz"]):
         index.add(pack(tmp_path / name, jpegs(4, 4 * n)))
     (tmp_path / "gone.tar.gz").unlink()
     given = all_refs(index)[::-1] * 2
-    opened, real = [], archives.open_tar
-    monkeypatch.setattr(archives, "open_tar", lambda key: opened.append(key) or real(key))
+    opened.clear()
     with prepared(given) as ready:
-        for ref, spooled in zip(given, ready, strict=True):
+        for ref, copy in zip(given, ready, strict=True):
             if "gone" in os.path.basename(ref.key):
                 with pytest.raises(ImageError):
-                    read_ref(spooled)
+                    read_ref(copy)
             else:
-                assert read_ref(spooled) == jpeg(int(ref.key.rpartition("::")[2][:-4]))
-    assert len(opened) == 3 and not os.path.exists(os.path.dirname(ready[0].key))
+                assert read_ref(copy) == jpeg(int(ref.key.rpartition("::")[2][:-4]))
+    assert sum(not key.endswith(".tar") for key in opened) == 3 and not os.path.exists(
+        os.path.dirname(ready[0].key)
+    )
+
+
+@pytest.mark.parametrize("name", ["loose", "a.tar", "a.tar.gz", "a.zip", "stored.zip"])
+def test_large_files_share_a_budget_and_only_pictures_are_read(
+    index, tmp_path, name, small_budget, monkeypatch
+):
+    large = {f"{n}.jpg": jpeg(n) + os.urandom(5000) + bytes(25_000) for n in range(4)}
+    files = large | {"zeros.jpg": bytes(30_000), "film.mov": bytes(30_000), "small.jpg": jpeg(9)}
+    options = {"compression": zipfile.ZIP_DEFLATED} if name == "a.zip" else {}
+    source = write(tmp_path / name, files) if name == "loose" else pack(tmp_path / name, files, **options)
+    real, reading, most = fetching.Reader.read, set(), []
+
+    def read(self, key, origin, place, count):
+        if count > 4000:
+            reading.add(key)
+            time.sleep(0.02)
+            most.append(len(reading))
+            reading.remove(key)
+        return real(self, key, origin, place, count)
+
+    monkeypatch.setattr("huesift.ingest.chunks._LOCAL_COSTS", (100, 100))
+    with monkeypatch.context() as patch:
+        patch.setattr(fetching.Reader, "read", read)
+        assert counts(index.add(source)) == {"added": 5, "other_files": 1, "skipped": 1}
+    assert most == [1] * 4
+    with prepared(all_refs(index)) as ready:
+        assert sorted(map(read_ref, ready)) == sorted([*large.values(), jpeg(9)])
+
+
+def test_members_named_as_queries_share_one_listing(tmp_path, opened):
+    path = pack(tmp_path / "a.zip", jpegs(5))
+    assert [encoded(f"{path}::{n}.jpg") for n in range(5)] == list(jpegs(5).values())
+    assert len(opened) == 1 + 5
+    pack(path, {"0.jpg": jpeg(7)})
+    assert encoded(f"{path}::0.jpg") == jpeg(7)
+    with pytest.raises(ImageError, match="no such member"):
+        encoded(f"{path}::1.jpg")

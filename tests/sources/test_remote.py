@@ -22,8 +22,9 @@ from huesift.errors import ImageError, InputError
 from huesift.ingest import adding, chunks
 from huesift.ingest.pictures import fold_pictures
 from huesift.ingest.reading import read_chunk
+from huesift.opening import refs
 from huesift.sources import remote
-from huesift.sources.content import prepared, read_ref, refs
+from huesift.sources.content import prepared, read_ref
 from huesift.workers.pool import Workers
 from tests.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
 

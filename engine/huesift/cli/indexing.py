@@ -1,11 +1,12 @@
 """The commands that build and look after an index."""
 
-import contextlib
+import dataclasses
 from pathlib import Path
-from typing import Any
 
 import click
 
+import huesift
+from huesift import InputError, StoreError
 from huesift.cli.options import (
     expand_sources,
     folder_options,
@@ -16,7 +17,6 @@ from huesift.cli.options import (
     workers_option,
 )
 from huesift.cli.output import byte_size, counted, emit, progress_bars, report_summary, say
-from huesift.errors import InputError, StoreError
 
 
 @click.command("index")
@@ -55,45 +55,19 @@ def index_command(
       huesift index shards/*.tar --index train.huesift --min-size 64
       find . -name '*.jpg' -print0 | huesift index - --index photos.huesift
     """
-    from huesift.describe.classes import Classes
-    from huesift.ingest.adding import add, labels_by_key
-    from huesift.opening import open_store
-
-    classes = None if classes_path is None else Classes.load(classes_path)
-    labels = None
-    if labels_path is not None:
-        from huesift.study.labels import read_labels
-
-        labels = labels_by_key(read_labels(labels_path))
+    labels = None if labels_path is None else huesift.read_labels(labels_path)
+    classes = None if classes_path is None else huesift.Classes.load(classes_path)
     items = expand_sources(sources)
     with (
         make_workers(workers, scheduler) as pool,
-        contextlib.closing(open_store(index_path, create=True, classes=classes, workers=workers)) as store,
+        huesift.Index.open(index_path, create=True, classes=classes, workers=pool) as index,
     ):
         with progress_bars() as progress:
-            summary = add(
-                store,
-                items,
-                workers=pool,
-                labels=labels,
-                exclude=exclude,
-                min_size=min_size,
-                progress=progress,
-            )
+            summary = index.add(items, labels=labels, exclude=exclude, min_size=min_size, progress=progress)
         report_summary(summary)
-        snapshot = store.snapshot()
         if labels is not None:
-            labelled = sum(key in labels for key in snapshot.keys(snapshot.find_ids(summary.ids)))
-            say(f"{labelled:,} of {counted(len(summary.ids), 'file')} named in {labels_path}")
-        say(f"{index_path} holds {counted(len(snapshot), 'image')}")
-
-
-def _disk_bytes(folder: Path) -> int:
-    total = 0
-    for path in folder.iterdir():
-        with contextlib.suppress(FileNotFoundError):  # a writer may be at work
-            total += path.stat().st_size
-    return total
+            say(f"{summary.labelled:,} of {counted(len(summary.ids), 'file')} named in {labels_path}")
+        say(f"{index_path} holds {counted(len(index), 'image')}")
 
 
 @click.command()
@@ -107,20 +81,8 @@ def info(index_path: Path, output_format: str) -> None:
       huesift info --index photos.huesift
       huesift info --index photos.huesift --format jsonl
     """
-    from huesift.opening import open_store
-
-    with contextlib.closing(open_store(index_path)) as store:
-        snapshot = store.snapshot()
-        unreadable = len(snapshot.slots(broken=True))
-        record: dict[str, Any] = {
-            "path": str(store.path),
-            "images": len(snapshot),
-            "unreadable": unreadable,
-            "removed": snapshot.end - len(snapshot) - unreadable,
-            "segments": len(snapshot.segments),
-            "bytes": _disk_bytes(store.path),
-            **store.settings["classes"],
-        }
+    with huesift.Index.open(index_path) as index:
+        record = {"path": str(index.path), **dataclasses.asdict(index.stats()), **index.classes.to_json()}
     emit([record], output_format, columns=("field", "value"), rows=dict.items)
 
 
@@ -134,10 +96,8 @@ def check(index_path: Path, output_format: str) -> None:
     Examples:
       huesift check --index photos.huesift
     """
-    from huesift.opening import open_store
-
-    with contextlib.closing(open_store(index_path)) as store:
-        problems, images = store.check(), len(store.snapshot())
+    with huesift.Index.open(index_path) as index:
+        problems, images = index.check(), len(index)
     if problems:
         emit(
             ({"fault": fault} for fault in problems),
@@ -159,12 +119,10 @@ def compact(index_path: Path, workers: int | None) -> None:
     Examples:
       huesift compact --index photos.huesift
     """
-    from huesift.opening import open_store
-
-    with contextlib.closing(open_store(index_path, workers=workers)) as store:
-        before = _disk_bytes(store.path)
-        store.compact()
-        say(f"{index_path} went from {byte_size(before)} to {byte_size(_disk_bytes(store.path))}")
+    with huesift.Index.open(index_path, workers=workers) as index:
+        before = index.stats().bytes
+        index.compact()
+        say(f"{index_path} went from {byte_size(before)} to {byte_size(index.stats().bytes)}")
 
 
 @click.command()
@@ -180,11 +138,8 @@ def remove(names: tuple[str, ...], index_path: Path) -> None:
       huesift remove ~/Pictures/2019 --index photos.huesift
       huesift remove upload-17 --index uploads.huesift
     """
-    from huesift.ingest.removing import remove_sources
-    from huesift.opening import open_store
-
-    with contextlib.closing(open_store(index_path)) as store:
-        removed, unknown = remove_sources(store, expand_sources(names))
+    with huesift.Index.open(index_path) as index:
+        removed, unknown = index.remove_sources(expand_sources(names))
     if unknown and not removed:
         raise InputError(f"{index_path} has nothing at or under {unknown[0]}; check the name")
     for name in unknown:

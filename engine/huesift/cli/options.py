@@ -6,14 +6,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from huesift.errors import InputError
-
-if TYPE_CHECKING:
-    from huesift.workers.pool import Workers
+import huesift
+from huesift import InputError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -52,19 +50,12 @@ class OutputFile(click.ParamType):  # type: ignore[type-arg]
     name = "file"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        from huesift.decode import HEAD_BYTES, is_image
-        from huesift.sources.entries import is_archive
-        from huesift.sources.folders import is_index
-
-        path, head = Path(value), b""
+        path = Path(value)
         if path.is_dir() or not path.absolute().parent.is_dir():
             self.fail(f"{path} is a folder, or lies in no folder; name a file in one that exists")
-        if path.is_file():
-            if is_index(path.parent):
-                self.fail(f"{path} lies in an index, and would be overwritten; name a file elsewhere")
-            with path.open("rb") as file:
-                head = file.read(HEAD_BYTES)
-        if (head and is_image(path.name, head)) or is_archive(path.name):
+        if path.is_file() and huesift.is_index(path.parent):
+            self.fail(f"{path} lies in an index, and would be overwritten; name a file elsewhere")
+        if huesift.holds_images(path):
             self.fail(f"{path} is a picture or an archive, and would be overwritten; name another file")
         return path
 
@@ -111,10 +102,8 @@ def expand_sources(args: Iterable[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def make_workers(workers: int | None, scheduler: str | None = None) -> Iterator["Workers"]:
+def make_workers(workers: int | None, scheduler: str | None = None) -> Iterator["huesift.Workers"]:
     """Worker processes, so that a crashing decoder costs one file; or the cluster at `scheduler`."""
-    from huesift.workers.pool import Workers
-
     with contextlib.ExitStack() as stack:
         client = None
         if scheduler is not None:
@@ -126,4 +115,4 @@ def make_workers(workers: int | None, scheduler: str | None = None) -> Iterator[
                 client = stack.enter_context(Client(scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-        yield stack.enter_context(contextlib.closing(Workers(workers, isolate=True, client=client)))
+        yield stack.enter_context(contextlib.closing(huesift.Workers(workers, isolate=True, client=client)))

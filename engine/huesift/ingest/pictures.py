@@ -11,15 +11,16 @@ import numpy as np
 from huesift.decode import Picture, decode
 from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.descriptor import Descriptor
-from huesift.errors import ImageError, InputError
+from huesift.errors import InputError
 from huesift.images import encoded
 from huesift.ingest.chunks import Chunk, Dispatch
+from huesift.opening import is_index
 from huesift.progress import Progress, silent
-from huesift.sources.entries import Coverage, Skipped, reason_for
-from huesift.sources.fetching import contents
+from huesift.sources.entries import Entry, Skipped
+from huesift.sources.fetching import Content, batches
 from huesift.sources.listing import Listing
 from huesift.sources.rules import Rules
-from huesift.workers.pool import Workers, deadline
+from huesift.workers.pool import Failed, Workers, deadline
 
 Result = TypeVar("Result")
 Fold = Callable[[Iterator[tuple[str, Picture]]], Result]
@@ -41,24 +42,25 @@ def fold_pictures(
     which there may be none. What cannot be read is appended to `skipped`.
     """
     rules = Rules(exclude)
-    listing = Listing(items, rules, _capture)
-    coverage = listing.coverage
-    dispatch = Dispatch(workers, rules, coverage, progress)
+    listing = Listing(items, rules, _capture, is_index)
+    dispatch = Dispatch(workers, rules, progress)
+    skipped = [] if skipped is None else skipped
 
     def warm() -> None:
         function(iter([("", decode(np.zeros((WORKING_SIDE, WORKING_SIDE, 3), np.uint8)))]))
 
     task = functools.partial(_fold_chunk, function, rules, min_size)
-    chunks = dispatch.plan(listing)
-    with contextlib.closing(dispatch.run(task, chunks, warm)) as results:
-        for result, failures in results:
-            coverage.skipped += failures
-            yield result
-    if skipped is not None:
-        skipped += coverage.skipped
+    with contextlib.closing(dispatch.run(task, dispatch.chunks(listing), warm)) as results:
+        for result in results:
+            if isinstance(result, Skipped):
+                skipped.append(result)
+            else:
+                skipped += result[1]
+                yield result[0]
+    skipped += listing.coverage().skipped
 
 
-def _capture(image: Any) -> bytes | Picture:
+def _capture(key: str, image: Any) -> bytes | Picture:
     if isinstance(image, Descriptor):
         raise InputError("a descriptor has no pixels; give the image itself")
     data = encoded(image)
@@ -71,23 +73,27 @@ def _capture(image: Any) -> bytes | Picture:
 def _fold_chunk(
     function: Fold[Result], rules: Rules, min_size: int, chunk: Chunk
 ) -> tuple[Result, list[Skipped]]:
-    coverage = Coverage()
+    skipped = []
 
     def pictures() -> Iterator[tuple[str, Picture]]:
-        for entries in chunk.pieces(rules, coverage):
-            for entry, data in zip(entries, contents(entries), strict=True):
-                if data is None:
-                    continue
-                deadline()
-                try:
-                    if isinstance(data, OSError):
-                        raise data
-                    ready = isinstance(entry.content, Picture)
-                    picture = entry.content if ready else decode(data, side=WORKING_SIDE)
-                except (OSError, ImageError, MemoryError) as error:
-                    coverage.fail(entry.key, reason_for(error))
-                    continue
-                if min(picture.width, picture.height) >= min_size:
-                    yield entry.key, picture
+        for fetched in batches(chunk.listed(rules)):
+            while fetched:  # so that no name holds a large file's bytes while the next is read
+                key, picture = _decoded(*fetched.pop(0))
+                if isinstance(picture, Failed):
+                    skipped.append(Skipped(key, picture.reason))
+                elif picture is not None and min(picture.width, picture.height) >= min_size:
+                    yield key, picture
 
-    return function(pictures()), coverage.skipped
+    return function(pictures()), skipped
+
+
+def _decoded(entry: Entry, content: Content) -> tuple[str, Picture | Failed | None]:
+    if isinstance(entry.content, Picture):
+        return entry.key, entry.content
+    if not isinstance(content, bytes):
+        return entry.key, Failed.of(content) if isinstance(content, Exception) else content
+    deadline()
+    try:
+        return entry.key, decode(content, side=WORKING_SIDE)
+    except Exception as error:
+        return entry.key, Failed.of(error)

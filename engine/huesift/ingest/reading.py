@@ -1,4 +1,4 @@
-"""What a worker does with a chunk: fetch, hash, look up, decode, describe."""
+"""Read: what a worker does with a chunk. It fetches, hashes, looks up, decodes and describes."""
 
 import functools
 import os
@@ -11,45 +11,32 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from huesift.decode import MAX_BYTES, decode
-from huesift.describe.classes import Classes
+from huesift.decode import decode
 from huesift.describe.columns import WORKING_SIDE, row_dtype
 from huesift.describe.rows import describer_for
-from huesift.errors import ImageError, StoreError
-from huesift.images import read_one as read_one
+from huesift.errors import DecoderError, ImageError, StoreError
+from huesift.ingest.cache import is_outdated
 from huesift.ingest.chunks import Chunk
 from huesift.ingest.writing import COMMIT_ROWS, joined
-from huesift.opening import open_store
-from huesift.sources.entries import ARCHIVE, CALLER, FILE, Coverage, Entry, Skipped, reason_for
-from huesift.sources.fetching import TOO_LARGE, contents
+from huesift.opening import classes_of, open_store
+from huesift.sources.entries import ARCHIVE, CALLER, FILE, Entry, Skipped
+from huesift.sources.fetching import Content, batches
 from huesift.sources.rules import Rules
 from huesift.store import Batch, Snapshot, Store
-from huesift.workers.pool import deadline
+from huesift.workers.pool import Failed, deadline
 
-
-def warm(classes: Classes) -> None:
-    """Load the kernel that describes."""
-    read_one(np.zeros((WORKING_SIDE, WORKING_SIDE, 3), np.uint8), describer_for(classes))
-
-
-@functools.lru_cache(maxsize=1)
-def _worker_store(path: str, uuid: str, pid: int) -> Store:
-    store = open_store(path) if os.path.isdir(path) else None
-    if store is None or store.uuid != uuid:
-        raise StoreError(f"a worker does not see the index at {path}; put it in a folder that all share")
-    return store
+Mask = NDArray[np.bool_]
 
 
 class Job:
     """What all of a run's chunks share. In another process it opens the store for itself."""
 
-    def __init__(
-        self, store: Store, classes: Classes, rules: Rules, *, min_size: int, fresh: bool, stage: bool
-    ) -> None:
+    def __init__(self, store: Store, rules: Rules, *, min_size: int, first_current: int, stage: bool) -> None:
         self._store: Store | None = store
         self._address = os.path.abspath(store.path), store.uuid
-        self.classes, self.rules, self.min_size = classes, rules, min_size
-        self.fresh = fresh  #: the index was empty, so there is nothing to look up
+        self.classes, self.rules, self.min_size = classes_of(store), rules, min_size
+        self.first_current = first_current  #: see `first_current_id`
+        self.fresh = not store.snapshot().segments  #: the index was empty, so there is nothing to look up
         self.stage = stage  #: write shards rather than return rows
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,159 +47,193 @@ class Job:
         return self._store or _worker_store(*self._address, os.getpid())
 
 
+@functools.lru_cache(maxsize=1)
+def _worker_store(path: str, uuid: str, pid: int) -> Store:
+    store = open_store(path) if os.path.isdir(path) else None
+    if store is None or store.uuid != uuid:
+        raise StoreError(f"a worker does not see the index at {path}; put it in a folder that all share")
+    return store
+
+
+@dataclass(slots=True)
+class Tally:
+    """What became of some entries, besides their rows. Tallies add up."""
+
+    counts: Counter[str] = field(default_factory=Counter)  #: by the names of `Summary`'s fields
+    skipped: list[Skipped] = field(default_factory=list)  #: got no row, and are tried again by the next run
+    stale: list[int] = field(default_factory=list)  #: ids of rows whose file is a picture no more
+    reused: list[bytes] = field(default_factory=list)  #: digests of local files whose content was known
+
+    def __iadd__(self, other: "Tally") -> "Tally":
+        self.counts.update(other.counts)
+        self.skipped += other.skipped
+        self.stale += other.stale
+        self.reused += other.reused
+        return self
+
+
 @dataclass(slots=True)
 class Outcome:
-    """What became of a chunk's entries."""
+    """A chunk's rows, or the shards that hold them, and what the next run need not read again."""
 
     batch: Batch | None = None
     shards: list[str] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)  #: by the names of `Summary`'s fields
-    coverage: Coverage = field(default_factory=Coverage)  #: failures that may pass
+    tally: Tally = field(default_factory=Tally)
     others: list[Entry] = field(default_factory=list)  #: files and objects that are not pictures
     small: list[Entry] = field(default_factory=list)  #: and those under the least size
-    stale: list[int] = field(default_factory=list)  #: ids of rows whose file is a picture no more
-    reused: list[bytes] = field(default_factory=list)  #: digests of known content under new paths
+    refused: list[Entry] = field(default_factory=list)  #: stored as unreadable
     finished: tuple[Entry, int] | None = None  #: an archive that was read whole, and its rows
 
 
 def read_chunk(job: Job, chunk: Chunk) -> Outcome:
-    outcome = Outcome()
-    batches: list[Batch] = []
+    whole = Outcome()
+    waiting: list[Batch] = []
     keys: set[str] = set()
-    for entries in chunk.pieces(job.rules, outcome.coverage):
-        batches.append(_Piece(job, entries, outcome).read())
-        if chunk.archive is not None:
-            keys.update(batches[-1].keys)
-        if job.stage and sum(len(batch.keys) for batch in batches) >= COMMIT_ROWS:
-            outcome.shards.append(job.store.stage(joined(batches)))
-            batches = []
-    if any(batch.keys for batch in batches):
-        if job.stage:
-            outcome.shards.append(job.store.stage(joined(batches)))
+    for fetched in batches(chunk.listed(job.rules)):
+        part = _read_batch(job, fetched)
+        whole.tally += part.tally
+        whole.others += part.others
+        whole.small += part.small
+        whole.refused += part.refused
+        if part.batch is not None:
+            waiting.append(part.batch)
+            if chunk.archive is not None:
+                keys.update(part.batch.keys)
+        if job.stage and sum(map(len, waiting)) >= COMMIT_ROWS:
+            whole.shards.append(job.store.stage(joined(waiting)))
+            waiting = []
+    if waiting and job.stage:
+        whole.shards.append(job.store.stage(joined(waiting)))
+    elif waiting:
+        whole.batch = joined(waiting)
+    if chunk.archive is not None and not whole.tally.skipped:
+        whole.finished = chunk.archive, len(keys)
+    return whole
+
+
+def _read_batch(job: Job, fetched: Sequence[tuple[Entry, Content]]) -> Outcome:
+    """The rows for a few entries. Whatever can be is done for all of them at once."""
+    snapshot = None if job.fresh else job.store.snapshot()
+    others = [entry for entry, content in fetched if content is None]
+    skipped = [
+        Skipped(entry.key, content.reason) for entry, content in fetched if isinstance(content, Failed)
+    ]
+    tally = Tally(Counter(other_files=len(others)), skipped, _stale_ids(snapshot, others))
+    outcome = Outcome(tally=tally, others=[entry for entry in others if entry.origin != ARCHIVE])
+    pictures = [(entry, content) for entry, content in fetched if isinstance(content, (bytes, ImageError))]
+    if not pictures:
+        return outcome
+    entries = [entry for entry, _ in pictures]
+    digests = np.frombuffer(b"".join([_digest(*picture) for picture in pictures]), "<u8").reshape(-1, 2)
+    rows, notes, known, reused = _look_up(job, snapshot, entries, digests)
+
+    wanted = np.ones(len(rows), bool)
+    for at, problem in _describe(job, pictures, rows, np.flatnonzero(~reused).tolist()).items():
+        # A pair cannot be read again, and its key may have a good row.
+        if isinstance(problem, Failed) or entries[at].origin == CALLER:
+            wanted[at] = False
+            skipped.append(
+                Skipped(entries[at].key, problem.reason if isinstance(problem, Failed) else problem)
+            )
         else:
-            outcome.batch = joined(batches)
-    if chunk.archive is not None and not outcome.coverage.held:
-        outcome.finished = chunk.archive, len(keys)
+            rows["broken"][at], notes[at] = 1, problem
+            outcome.refused.append(entries[at]._replace(content=None))
+    _fill_file_columns(rows, entries, digests)
+
+    readable = wanted & (rows["broken"] == 0)
+    # A row that exists is kept up to date, whatever its size.
+    small = readable & ~known & (np.minimum(rows["width"], rows["height"]) < job.min_size)
+    outcome.small = [
+        entries[at] for at in np.flatnonzero(small) if entries[at].origin not in (CALLER, ARCHIVE)
+    ]
+    readable &= ~small
+    reused &= readable & (rows["origin"] != CALLER)
+    tally.reused = [digest.tobytes() for digest in digests[reused & (rows["origin"] == FILE)]]
+    tally.counts.update(
+        added=int((readable & ~reused).sum()),
+        unchanged=int((reused & known).sum()),
+        moved=int((reused & ~known).sum()),
+        too_small=int(small.sum()),
+    )
+    for at in np.flatnonzero(readable).tolist():
+        if (label := entries[at].label) is not None:
+            notes[at] = label
+    if kept := np.flatnonzero(wanted & ~small).tolist():
+        rows = rows if len(kept) == len(rows) else rows[kept]
+        outcome.batch = Batch(rows, [entries[at].key for at in kept], [notes[at] for at in kept])
     return outcome
 
 
-class _Piece:
-    """The rows for a few entries. Whatever can be is done for all of them at once."""
+def _stale_ids(snapshot: Snapshot | None, others: Sequence[Entry]) -> list[int]:
+    if snapshot is None or not others:
+        return []
+    slots = snapshot.find_keys([entry.key for entry in others])
+    slots = slots[slots >= 0]
+    ids: list[int] = snapshot.take("id", slots[snapshot.take("origin", slots) != CALLER]).tolist()
+    return ids
 
-    def __init__(self, job: Job, entries: Sequence[Entry], outcome: Outcome) -> None:
-        self._job, self._outcome = job, outcome
-        self._snapshot: Snapshot | None = None if job.fresh else job.store.snapshot()
-        self._entries: list[Entry] = []
-        self._data: list[bytes] = []
-        self._digests = bytearray()
-        self._fetch(entries)
-        count = len(self._entries)
-        self._keys = [entry.key for entry in self._entries]
-        self._rows = np.zeros(count, row_dtype(job.classes))
-        self._notes = [""] * count
-        self._wanted = np.ones(count, bool)  # gets a row
-        self._known = np.zeros(count, bool)  # its key has a row already
-        self._reused = np.zeros(count, bool)  # its content has
 
-    def _fetch(self, entries: Sequence[Entry]) -> None:
-        others = []
-        for entry, data in zip(entries, contents(entries), strict=True):
-            if isinstance(data, bytes):
-                ready = isinstance(entry.content, np.ndarray)
-                self._digests += entry.content["digest"].tobytes() if ready else xxhash.xxh3_128_digest(data)
-            elif data is None:
-                others.append(entry)
-                continue
-            elif data.args == (TOO_LARGE,):  # never hashed, so it must match nothing
-                self._digests += xxhash.xxh3_128_digest(ascii(entry[:6]).encode())
-                data = b""
+def _digest(entry: Entry, content: bytes | ImageError) -> bytes:
+    if isinstance(entry.content, np.ndarray):
+        return entry.content["digest"].tobytes()
+    # A file that was refused unread must match no other.
+    return xxhash.xxh3_128_digest(content if isinstance(content, bytes) else ascii(entry[:6]).encode())
+
+
+def _look_up(
+    job: Job, snapshot: Snapshot | None, entries: Sequence[Entry], digests: NDArray[np.uint64]
+) -> tuple[NDArray[np.void], list[str], Mask, Mask]:
+    """New rows and notes; which keys have a row already; and which rows were filled from known content.
+
+    A label stays with its key, or follows a file that has moved.
+    """
+    rows, notes = np.zeros(len(entries), row_dtype(job.classes)), [""] * len(entries)
+    if snapshot is None:
+        return rows, notes, np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+    old, twins = snapshot.find_keys([entry.key for entry in entries]), snapshot.find_digests(digests)
+    reused = snapshot.is_sound(twins)
+    reused[reused] = ~is_outdated(snapshot, twins[reused], job.first_current)
+    if reused.any():
+        found = snapshot.batch(twins[reused])
+        rows[reused] = found.rows
+        sources = zip(found.keys, found.notes, found.rows["origin"].tolist(), strict=True)
+        for at, (key, note, origin) in zip(np.flatnonzero(reused).tolist(), sources, strict=True):
+            if note and origin == entries[at].origin == FILE and not os.path.lexists(key):
+                notes[at] = note
+    labelled = np.flatnonzero(snapshot.is_sound(old))
+    for at, note in zip(labelled.tolist(), snapshot.notes(old[labelled]), strict=True):
+        notes[at] = note
+    return rows, notes, old >= 0, reused
+
+
+def _describe(
+    job: Job, pictures: Sequence[tuple[Entry, bytes | ImageError]], rows: NDArray[np.void], which: list[int]
+) -> dict[int, str | Failed]:
+    """Fill some rows. For each that stays empty, returns its file's damage, or `Failed` if the fault is ours."""
+    problems: dict[int, str | Failed] = {}
+    describe_into = describer_for(job.classes).describe_into
+    for at in which:
+        entry, content = pictures[at]
+        deadline()
+        try:
+            if isinstance(content, ImageError):
+                problems[at] = str(content)
+            elif isinstance(entry.content, np.ndarray):
+                rows[at] = entry.content[0]
             else:
-                self._outcome.coverage.fail(entry.key, reason_for(data))
-                continue
-            self._entries.append(entry)
-            self._data.append(data)
-        self._outcome.counts["other_files"] += len(others)
-        self._outcome.others += [entry for entry in others if entry.origin != ARCHIVE]
-        if others and self._snapshot is not None:
-            slots = self._snapshot.find_keys([entry.key for entry in others])
-            slots = slots[slots >= 0]
-            slots = slots[self._snapshot.take("origin", slots) != CALLER]
-            self._outcome.stale += self._snapshot.take("id", slots).tolist()
+                describe_into(decode(content, side=WORKING_SIDE), rows, at)
+        except Exception as error:
+            is_damage = isinstance(error, ImageError) and not isinstance(error, DecoderError)
+            problems[at] = str(error) if is_damage else Failed.of(error)
+    return problems
 
-    def read(self) -> Batch:
-        rows, entries = self._rows, self._entries
-        if not entries:
-            return Batch(rows, [], [])
-        digests = np.frombuffer(self._digests, "<u8").reshape(-1, 2)
-        if self._snapshot is not None:
-            self._look_up(self._snapshot, digests)
-        self._decode(np.flatnonzero(~self._reused).tolist())
-        _, origins, sizes, mtimes, stamps, places, carried, labels = zip(*entries, strict=True)
-        rows["digest"], rows["origin"], rows["stamp"], rows["place"] = digests, origins, stamps, places
-        rows["size"] = [
-            c["size"][0] if isinstance(c, np.ndarray) else s for c, s in zip(carried, sizes, strict=True)
-        ]
-        rows["mtime"] = mtimes if max(map(abs, mtimes)) < 2**63 else [t * (abs(t) < 2**63) for t in mtimes]
-        good = self._wanted & (rows["broken"] == 0)
-        for at in np.flatnonzero(good).tolist() if labels.count(None) < len(labels) else ():
-            if labels[at] is not None:
-                self._notes[at] = labels[at]
-        self._count(good, digests)
-        if self._wanted.all():
-            return Batch(rows, self._keys, self._notes)
-        kept = np.flatnonzero(self._wanted).tolist()
-        return Batch(rows[kept], [self._keys[at] for at in kept], [self._notes[at] for at in kept])
 
-    def _look_up(self, snapshot: Snapshot, digests: NDArray[np.uint64]) -> None:
-        """Copy the rows of known content. A label stays with its key, or follows a file that has moved."""
-        old, twins = snapshot.find_keys(self._keys), snapshot.find_digests(digests)
-        self._known = old >= 0
-        self._reused = snapshot.is_sound(twins)
-        if self._reused.any():
-            found = snapshot.batch(twins[self._reused])
-            self._rows[self._reused] = found.rows
-            sources = zip(found.keys, found.notes, found.rows["origin"].tolist(), strict=True)
-            for at, (key, note, origin) in zip(np.flatnonzero(self._reused).tolist(), sources, strict=True):
-                if note and origin == self._entries[at].origin == FILE and not os.path.lexists(key):
-                    self._notes[at] = note
-        labelled = np.flatnonzero(snapshot.is_sound(old))
-        for at, note in zip(labelled.tolist(), snapshot.notes(old[labelled]), strict=True):
-            self._notes[at] = note
-
-    def _decode(self, places: list[int]) -> None:
-        if not places:
-            return
-        describe_into, rows = describer_for(self._job.classes).describe_into, self._rows
-        for at in places:
-            entry, data = self._entries[at], self._data[at]
-            deadline()
-            try:
-                if entry.size > MAX_BYTES:
-                    raise ImageError(TOO_LARGE)
-                if isinstance(entry.content, np.ndarray):
-                    rows[at] = entry.content[0]
-                else:
-                    describe_into(decode(data, side=WORKING_SIDE), rows, at)
-            except ImageError as error:
-                if entry.origin == CALLER:  # nothing could read it again, and its key may have a good row
-                    self._wanted[at] = False
-                    self._outcome.coverage.skipped.append(Skipped(entry.key, str(error)))
-                else:
-                    rows["broken"][at], self._notes[at] = 1, str(error)
-
-    def _count(self, good: NDArray[np.bool_], digests: NDArray[np.uint64]) -> None:
-        rows, outcome = self._rows, self._outcome
-        # A row that exists is kept up to date, whatever its size.
-        small = good & ~self._known & (np.minimum(rows["width"], rows["height"]) < self._job.min_size)
-        self._wanted &= ~small
-        good = good & ~small
-        entries = (self._entries[at] for at in np.flatnonzero(small))
-        outcome.small += [entry for entry in entries if entry.origin not in (CALLER, ARCHIVE)]
-        reused = good & self._reused & (rows["origin"] != CALLER)
-        outcome.reused += [digest.tobytes() for digest in digests[reused & (rows["origin"] == FILE)]]
-        outcome.counts.update(
-            added=int((good & ~reused).sum()),
-            unchanged=int((reused & self._known).sum()),
-            moved=int((reused & ~self._known).sum()),
-            too_small=int(small.sum()),
-        )
+def _fill_file_columns(rows: NDArray[np.void], entries: Sequence[Entry], digests: NDArray[np.uint64]) -> None:
+    _, origins, sizes, mtimes, stamps, places, carried, _ = zip(*entries, strict=True)
+    rows["digest"], rows["origin"], rows["stamp"], rows["place"] = digests, origins, stamps, places
+    rows["size"] = [
+        row["size"][0] if isinstance(row, np.ndarray) else size
+        for row, size in zip(carried, sizes, strict=True)
+    ]
+    fits = max(map(abs, mtimes)) < 2**63
+    rows["mtime"] = mtimes if fits else [mtime if abs(mtime) < 2**63 else 0 for mtime in mtimes]

@@ -1,11 +1,12 @@
 """Which rows a finished run may drop."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from huesift.filesystem import file_identity
 from huesift.sources.entries import ARCHIVE, CALLER, FILE, MEMBER, Coverage, Skipped, archive_of, is_url
 from huesift.sources.rules import Rules
 from huesift.store import Snapshot
@@ -44,12 +45,13 @@ def unseen(
     slots = distinct(np.concatenate([snapshot.under(prefix) for prefix in prefixes]))
     slots = slots[~np.isin(slots, seen, kind="table")]
     slots = slots[snapshot.take("origin", slots) != CALLER]
+    held = coverage.passed_over.union(one.key for one in coverage.skipped)
     gone: list[int] = []
     doubtful: dict[str, list[int]] = {}
     origins = snapshot.take("origin", slots).tolist()
     for slot, key, origin in zip(slots.tolist(), snapshot.keys(slots), origins, strict=True):
         for place in _lineage(key, origin):
-            if place in coverage.held:
+            if place in held:
                 break
             if place in coverage.empty:
                 doubtful.setdefault(place, []).append(slot)
@@ -69,12 +71,11 @@ def _with_digests(snapshot: Snapshot, slots: Slots, digests: Sequence[bytes]) ->
     return slots.compress(snapshot.take("origin", slots) == FILE)
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _identity(path: str) -> Hashable:
     try:
-        status = os.stat(path)
+        return file_identity(path)
     except OSError:
         return None
-    return (status.st_dev, status.st_ino) if status.st_ino else None
 
 
 def second_names(snapshot: Snapshot, seen: Slots, reused: Sequence[bytes]) -> Slots:
@@ -109,12 +110,13 @@ def moved_out(snapshot: Snapshot, slots: Slots, seen: Slots, reused: Sequence[by
 
 def vanished(
     snapshot: Snapshot, seen: Slots, reused: Sequence[bytes], coverage: Coverage, rules: Rules
-) -> Slots:
-    """The rows to drop. An empty folder that has rows keeps them, and is reported."""
+) -> tuple[Slots, list[Skipped]]:
+    """The rows to drop; and the empty folders that have rows, which stay."""
     gone, doubtful = unseen(snapshot, seen, coverage, rules)
     moved = moved_out(snapshot, np.concatenate([gone[:0], *doubtful.values()]), seen, reused)
+    empty = []
     for folder, slots in doubtful.items():
         if kept := np.count_nonzero(~np.isin(slots, moved)):
             reason = f"{EMPTY_FOLDER}, so its rows ({kept:,}) stay until `huesift remove`"
-            coverage.skipped.append(Skipped(folder, reason))
-    return distinct(np.concatenate([gone, moved, second_names(snapshot, seen, reused)]))
+            empty.append(Skipped(folder, reason))
+    return distinct(np.concatenate([gone, moved, second_names(snapshot, seen, reused)])), empty

@@ -1,15 +1,17 @@
-"""Committing rows while the next ones are being read."""
+"""Commit: store rows while the next ones are being read."""
 
 import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from types import TracebackType
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from huesift.errors import StoreError
 from huesift.store import Batch, Store
 
 Result = TypeVar("Result")
@@ -49,6 +51,18 @@ class Writer:
         #: The ids of each finished commit.
         self.ids: list[NDArray[np.int64]] = []
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        """What was read is stored even after an error, unless the store is at fault or the user wants out."""
+        if error is None or (isinstance(error, Exception) and not isinstance(error, StoreError)):
+            self.flush()
+        elif self._running is not None:
+            wait([self._running], _GRACE_SECONDS)
+
     def put(self, batch: Batch | None, shards: Sequence[str] = ()) -> None:
         if batch is not None:
             if self._rows + len(batch.keys) > COMMIT_ROWS:
@@ -66,10 +80,6 @@ class Writer:
             self.ids.append(self._commit(*self._take()))
         if self._tidying is not None:
             self._tidying.result()
-
-    def abandon(self) -> None:
-        if self._running is not None:
-            wait([self._running], _GRACE_SECONDS)
 
     def _take(self) -> tuple[list[Batch], list[str]]:
         taken = self._batches, self._shards

@@ -1,102 +1,59 @@
-"""The members of tar and zip archives, local or remote, without unpacking them."""
+"""The members of archives as entries, whatever the kind of archive."""
 
-import bz2
-import calendar
 import contextlib
 import functools
-import io
-import lzma
-import zipfile
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Iterator
 
-from isal import igzip, isal_zlib
-
-from huesift.decode import HEAD_BYTES, MAX_BYTES, is_image
-from huesift.sources.entries import ARCHIVE, MEMBER, URL, Entry, is_url, is_zip, reason_for
-from huesift.sources.fetching import LOCAL_BUFFER
-from huesift.sources.remote import RemoteFile
+from huesift.sources.containers import Container
+from huesift.sources.entries import ARCHIVE, MEMBER, ZIP_SUFFIXES, Entry, stamp_of
 from huesift.sources.rules import Rules
-from huesift.sources.tars import BLOCK, is_header, tar_members
 
-#: Large enough that a request's latency is small beside its transfer.
-_REMOTE_BUFFER = 8 << 20
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": igzip.open,
-    b"BZ": bz2.open,
-    b"\xfd7": lzma.open,
-}
-_DAMAGE = (EOFError, ValueError, NotImplementedError, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-#: The last second that a signed 64-bit count of nanoseconds can hold.
-_LAST_SECOND = 2**63 // 10**9
+#: Archives whose listings are kept for `find_member`. Queries tend to come a shard at a time.
+_KEPT_LISTINGS = 8
 
 
-def _open(key: str, size: int | None) -> io.BufferedReader:
-    return (
-        io.BufferedReader(RemoteFile(key, size), _REMOTE_BUFFER)
-        if is_url(key)
-        else io.BufferedReader(io.FileIO(key), LOCAL_BUFFER)
-    )
+def open_container(key: str, size: int | None = None) -> Container:
+    """The reader for an archive, by its name. Each kind is imported only when one is met."""
+    if key.lower().endswith(ZIP_SUFFIXES):
+        from huesift.sources.zips import Zip
+
+        return Zip(key, size)
+    from huesift.sources.tars import Tar
+
+    return Tar(key, size)
 
 
-@contextlib.contextmanager
-def _damage_as_os_error() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:  # type: ignore[misc]  # isal's stub has its error as an instance
-        raise OSError(f"the archive is cut short or damaged ({reason_for(error)})") from error
-
-
-@contextlib.contextmanager
-def open_tar(key: str, size: int | None = None) -> Iterator[tuple[IO[bytes], bool]]:
-    """The uncompressed stream, and whether it had to be decompressed."""
-    with _open(key, size) as file, _damage_as_os_error():
-        head = file.peek(BLOCK)[:BLOCK]
-        if is_header(head) or head[:2] not in _DECOMPRESSORS:
-            yield file, False
-        else:
-            with _DECOMPRESSORS[head[:2]](file) as stream:
-                yield stream, True
+def as_archive(entry: Entry) -> Entry:
+    """Members are found by their archive's stamp, so it must not be shared with a renamed archive's."""
+    return entry._replace(stamp=stamp_of(entry.key, entry.stamp))
 
 
 def members(archive: Entry, rules: Rules) -> Iterator[Entry]:
     """Raises OSError, after the members before the fault, unless the archive was read to its end."""
     prefix = archive.key + MEMBER
-    return (_zip_entries if is_zip(archive.key) else _tar_entries)(archive, prefix, rules)
+    with contextlib.closing(open_container(archive.key, archive.size)) as container:
+        listed = container.members(lambda name: not rules.passes_over(prefix + name, len(prefix)))
+        for name, size, mtime, place, content in listed:
+            yield Entry(prefix + name, ARCHIVE, size, mtime, archive.stamp, place, content)
 
 
-def _tar_entries(archive: Entry, prefix: str, rules: Rules) -> Iterator[Entry]:
-    with open_tar(archive.key, archive.size) as (stream, compressed):
-        load = compressed or archive.origin == URL
-        for name, size, seconds, place in tar_members(stream):
-            key = prefix + name
-            if not compressed and place + size > archive.size:
-                raise EOFError(f"it ends inside {name}")
-            if rules.passes_over(key, len(prefix)):
-                continue
-            content = None
-            if load:
-                content = stream.read(min(size, HEAD_BYTES))
-                if size <= MAX_BYTES and is_image(name, content):
-                    content += stream.read(size - len(content))
-            mtime = seconds * 10**9 if abs(seconds) < _LAST_SECOND else 0
-            yield Entry(key, ARCHIVE, size, mtime, archive.stamp, ~place if compressed else place, content)
+def find_member(archive: Entry, key: str) -> Entry:
+    """One member, with no content. While the archive is unchanged, it is listed once. Raises OSError."""
+    found, fault = _listing(archive)
+    if key not in found:
+        if fault is not None:  # which may pass, so it is not remembered
+            _listing.cache_clear()
+        raise OSError(fault or "no such member")
+    return found[key]
 
 
-@functools.lru_cache(maxsize=256)
-def _zip_mtime(date: tuple[int, ...]) -> int:
-    """Zip records no time zone, so this takes UTC and is the same on every machine."""
-    return calendar.timegm(date) * 10**9 if 1 <= date[1] <= 12 else 0
-
-
-def _zip_entries(archive: Entry, prefix: str, rules: Rules) -> Iterator[Entry]:
-    with _open(archive.key, archive.size) as file, _damage_as_os_error(), zipfile.ZipFile(file) as directory:
-        infos = directory.infolist()
-    for info in infos:
-        if not 0 <= info.header_offset < archive.size:
-            raise OSError(f"the archive is cut short or damaged ({info.filename} lies outside it)")
-        key = prefix + info.filename
-        link = info.external_attr >> 28 == 0o12
-        if not (link or key.endswith("/") or rules.passes_over(key, len(prefix))):
-            mtime = _zip_mtime(info.date_time)
-            yield Entry(key, ARCHIVE, info.file_size, mtime, archive.stamp, info.header_offset)
+@functools.lru_cache(maxsize=_KEPT_LISTINGS)
+def _listing(archive: Entry) -> tuple[dict[str, Entry], str | None]:
+    found = {}
+    try:
+        for entry in members(archive, Rules()):
+            whole = entry.content is None or len(entry.content) == entry.size
+            found[entry.key] = entry._replace(content=None) if whole else entry
+    except OSError as error:
+        return found, error.strerror or str(error)
+    return found, None

@@ -5,20 +5,17 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 from huesift.decode import MAX_BYTES
-from huesift.errors import ImageError
+from huesift.errors import HuesiftError, ImageError
+from huesift.sources.archives import open_container
 from huesift.sources.entries import ARCHIVE, CALLER, MEMBER, archive_of, reason_for
 from huesift.sources.fetching import TOO_LARGE, read_start
-from huesift.workers.pool import Workers
-
-if TYPE_CHECKING:
-    from huesift.store import Snapshot
+from huesift.workers.budget import FILES
+from huesift.workers.pool import Workers, deadline
 
 
 class Ref(NamedTuple):
@@ -29,12 +26,6 @@ class Ref(NamedTuple):
     place: int
     size: int
     digest: bytes
-
-
-def refs(snapshot: "Snapshot", slots: NDArray[np.int64]) -> list[Ref]:
-    origins, places, sizes = (snapshot.take(name, slots).tolist() for name in ("origin", "place", "size"))
-    digests = [digest.tobytes() for digest in snapshot.take("digest", slots)]
-    return list(map(Ref, snapshot.keys(slots), origins, places, sizes, digests))
 
 
 def read_ref(ref: Ref) -> bytes:
@@ -58,40 +49,50 @@ def read_ref(ref: Ref) -> bytes:
 def prepared(
     refs: Sequence[Ref], *, workers: Workers | None = None, folder: str | os.PathLike[str] | None = None
 ) -> Iterator[list[Ref]]:
-    """The same images, each cheap to read: members of compressed tars are copied out in one pass for each.
+    """The same images, each cheap to read. Members that can only be reached in order are copied out in one pass.
 
     The copies go to a private folder inside `folder`, which a cluster's workers must be able to reach.
     """
     wanted: dict[str, dict[int, int]] = defaultdict(dict)
     for ref in refs:
         if ref.place < 0 and ref.size <= MAX_BYTES:
-            wanted[archive_of(ref.key)][~ref.place] = ref.size
+            wanted[archive_of(ref.key)][ref.place] = ref.size
     if not wanted:
         yield list(refs)
         return
-    with tempfile.TemporaryDirectory(prefix="huesift-", dir=folder) as spools:
+    with contextlib.ExitStack() as stack:
         tasks = []
-        moved: dict[tuple[str, int], tuple[str, int]] = {}
-        for number, (archive, sizes) in enumerate(wanted.items()):
-            spool, spans, at = os.path.join(spools, f"{number}.tar"), sorted(sizes.items()), 0
-            tasks.append((archive, spool, spans))
-            for place, size in spans:
-                moved[archive, ~place] = spool + MEMBER, at
-                at += size
-        list((workers or Workers()).map(_spool, tasks, heavy=False))
-        spooled = []
-        for ref in refs:
-            key, place = moved.get((archive_of(ref.key), ref.place), (ref.key, ref.place))
-            spooled.append(ref._replace(key=key, place=place))
-        yield spooled
+        copies: dict[tuple[str, int], tuple[str, int]] = {}
+        try:
+            private = stack.enter_context(tempfile.TemporaryDirectory(prefix="huesift-", dir=folder))
+            for number, (archive, sizes) in enumerate(wanted.items()):
+                # Named as a plain tar, whose members are read by offset alone.
+                target, members, at = os.path.join(private, f"{number}.tar"), sorted(sizes.items())[::-1], 0
+                tasks.append((archive, members, target))
+                for place, size in members:
+                    copies[archive, place] = target + MEMBER, at
+                    at += size
+            list((workers or Workers()).map(_copy_out, tasks, heavy=False))
+        except OSError as error:
+            size = sum(size for sizes in wanted.values() for size in sizes.values())
+            raise HuesiftError(
+                f"cannot copy {size:,} bytes of compressed members to {folder or 'the temporary folder'}: "
+                f"{reason_for(error)}; free some space{'' if folder else ', or set TMPDIR'}"
+            ) from error
+        places = (copies.get((archive_of(ref.key), ref.place), (ref.key, ref.place)) for ref in refs)
+        yield [ref._replace(key=key, place=place) for ref, (key, place) in zip(refs, places, strict=True)]
 
 
-def _spool(task: tuple[str, str, list[tuple[int, int]]]) -> None:
-    """Copy spans of a tar end to end. What a damaged archive leaves out fails later, in `read_ref`."""
-    from huesift.sources.archives import open_tar
-
-    archive, spool, spans = task
-    with contextlib.suppress(OSError), open_tar(archive) as (stream, _), open(spool, "wb") as out:
-        for place, size in spans:
-            stream.seek(place)
-            out.write(stream.read(size))
+def _copy_out(task: tuple[str, list[tuple[int, int]], str]) -> None:
+    """Write members end to end. What a damaged archive leaves out fails later, in `read_ref`."""
+    archive, members, target = task
+    with contextlib.closing(open_container(archive)) as container, open(target, "wb") as file:
+        for place, size in members:
+            deadline()
+            with FILES.reserved(size):
+                try:
+                    data = container.read(place, size)
+                except OSError:
+                    return
+                file.write(data)
+                del data

@@ -3,10 +3,12 @@
 import functools
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import xxhash
+
+from huesift.filesystem import file_version
 
 #: Where an image came from. A row's `origin` column indexes this, so the order is part of the index format.
 ORIGINS = ("caller", "file", "archive", "url")
@@ -31,8 +33,8 @@ class Entry(NamedTuple):
     size: int
     mtime: int = 0  #: ns
     stamp: int = 0  #: changes whenever the content may have; members carry their archive's
-    place: int = 0  #: offset in the archive; complemented, so negative, in a compressed tar
-    content: Any = None  #: the bytes, or a finished row, when they cannot be fetched by key
+    place: int = 0  #: where its `Container` finds it
+    content: Any = None  #: carried along, if it cannot be fetched by key: bytes, a finished row, or `Failed`
     label: str | None = None  #: None keeps the label that the key has
 
 
@@ -44,28 +46,34 @@ class Skipped:
     reason: str
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Coverage:
-    """Which parts of the sources a run saw whole. Only there does absence mean removal."""
+    """Which parts of the sources a listing saw whole. Only there does absence mean removal."""
 
     #: Keys of the named folders, prefixes and archives.
-    roots: set[str] = field(default_factory=set)
-    #: Keys at or under which nothing may be dropped.
-    held: set[str] = field(default_factory=set)
+    roots: frozenset[str] = frozenset()
+    #: Files and folders that were left out on purpose. Their rows stay.
+    passed_over: frozenset[str] = frozenset()
     #: Folders with nothing in them, which is how an unmounted disk looks.
-    empty: set[str] = field(default_factory=set)
-    skipped: list[Skipped] = field(default_factory=list)
+    empty: frozenset[str] = frozenset()
+    #: What could not be listed or read. Its rows stay too.
+    skipped: tuple[Skipped, ...] = ()
 
-    def fail(self, key: str, reason: str) -> None:
-        self.held.add(key)
-        self.skipped.append(Skipped(key, reason))
+    def __or__(self, other: "Coverage") -> "Coverage":
+        return Coverage(
+            self.roots | other.roots,
+            self.passed_over | other.passed_over,
+            self.empty | other.empty,
+            self.skipped + other.skipped,
+        )
 
 
 def file_entry(key: str, status: os.stat_result) -> Entry:
     """The device is left out of the stamp: its number can change with each mount."""
-    size, mtime = status.st_size, status.st_mtime_ns
-    stamp = xxhash.xxh3_64_intdigest(b"%d %d %d %d" % (size, mtime, status.st_ctime_ns, status.st_ino))
-    return Entry(key, FILE, size, mtime, stamp)
+    version = file_version(status)
+    stamp = xxhash.xxh3_64_intdigest(b"%d %d %d %d" % version)
+    # The class's own constructor takes three times as long, in the one process that lists for all.
+    return tuple.__new__(Entry, (key, FILE, version[0], version[1], stamp, 0, None, None))
 
 
 def stamp_of(*facts: object) -> int:
@@ -80,14 +88,10 @@ def is_archive(key: str) -> bool:
     return key[-8:].lower().endswith(ARCHIVE_SUFFIXES)
 
 
-def is_zip(key: str) -> bool:
-    return key.lower().endswith(ZIP_SUFFIXES)
-
-
 def is_sequential(archive: Entry) -> bool:
     """Whether listing it means reading all of it, so that one reader may as well take the members too."""
     plain = archive.origin != URL and archive.key.lower().endswith(PLAIN_TAR_SUFFIXES)
-    return not plain and not is_zip(archive.key)
+    return not plain and not archive.key.lower().endswith(ZIP_SUFFIXES)
 
 
 def archive_of(key: str) -> str:

@@ -1,33 +1,47 @@
-"""Getting the bytes of entries, wherever they lie."""
+"""Getting the bytes of entries, wherever they lie, without holding many at once."""
 
+import contextlib
 import functools
-import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+import stat
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from huesift.decode import HEAD_BYTES, MAX_BYTES, has_image_extension, is_image
-from huesift.sources.entries import ARCHIVE, CALLER, FILE, Entry, archive_of, is_url, is_zip
-from huesift.sources.remote import REQUESTS, fetch
-from huesift.sources.zips import unzip
-from huesift.workers.processes import deadline
+from huesift.errors import ImageError
+from huesift.sources.archives import find_member, open_container
+from huesift.sources.containers import LARGE, Container, worth_reading
+from huesift.sources.entries import (
+    ARCHIVE,
+    CALLER,
+    FILE,
+    MEMBER,
+    Entry,
+    archive_of,
+    file_entry,
+    is_member,
+    is_url,
+)
+from huesift.sources.remote import REQUESTS, fetch, object_at
+from huesift.workers.budget import FILES
+from huesift.workers.pool import Failed, deadline
 
 #: Non-blocking, in case a pipe has taken the place of the file that was listed.
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-#: Takes many small members in one system call, and wastes little on a large one.
-LOCAL_BUFFER = 1 << 15
+#: A batch is full at this many bytes, with each file counted as so many more. It then takes about 60 ms.
+_BATCH_BYTES, _FILE_BYTES = 6_000_000, 10_000
 
 TOO_LARGE = f"it is larger than the limit of {MAX_BYTES >> 20} MiB"
+_NO_PICTURE = "it does not start like a picture in any format that is read: convert it"
 
-Content = bytes | OSError | None
-Reader = Callable[[str, int, int, int], bytes]
+#: The bytes; None if it is no picture; ImageError if it is refused unread; or a failure that may pass.
+Content = bytes | ImageError | Failed | None
 
 
-def _read_local(path: str, start: int, count: int) -> bytes:
+def read_file(path: str, count: int) -> bytes:
+    """Up to `count` bytes from the start of a local file."""
     file = os.open(path, _FLAGS)
     try:
-        if start:
-            os.lseek(file, start, os.SEEK_SET)
         data = os.read(file, count)
         while len(data) < count and (more := os.read(file, count - len(data))):
             data += more
@@ -36,83 +50,126 @@ def _read_local(path: str, start: int, count: int) -> bytes:
         os.close(file)
 
 
-def _read_remote(url: str, start: int, count: int) -> bytes:
-    return fetch(url, start, start + count) if count else b""
+class Reader:
+    """Reads files, objects and members. The latest archive stays open, so members are best asked for in order."""
+
+    def __init__(self) -> None:
+        self._container: Container | None = None
+        self._prefix = "\0"  # what the keys of its members start with
+
+    def read(self, key: str, origin: int, place: int, count: int) -> bytes:
+        """Up to `count` bytes from the start. Raises OSError."""
+        if origin == FILE:
+            return read_file(key, count)
+        if origin != ARCHIVE:
+            return fetch(key, 0, count) if count else b""
+        if self._container is None or not key.startswith(self._prefix):
+            self.close()
+            self._container = open_container(archive_of(key))
+            self._prefix = self._container.key + MEMBER
+        return self._container.read(place, count)
+
+    def close(self) -> None:
+        if self._container is not None:
+            self._container.close()
 
 
 def read_start(key: str, origin: int, place: int, count: int) -> bytes:
-    """Up to `count` bytes from the start of a file, object or member. Raises OSError."""
-    if origin == FILE:
-        return _read_local(key, 0, count)
-    if origin != ARCHIVE:
-        return _read_remote(key, 0, count)
-    archive = archive_of(key)
-    read: Callable[[int, int], bytes] = functools.partial(
-        _read_remote if is_url(archive) else _read_local, archive
-    )
-    if is_zip(archive):
-        return unzip(read, place, count)
-    if place >= 0:
-        return read(place, count)
-    from huesift.sources.archives import open_tar
-
-    with open_tar(archive) as (stream, _):
-        stream.seek(~place)
-        return stream.read(count)
+    """`Reader.read` for a lone file, object or member."""
+    with contextlib.closing(Reader()) as reader:
+        return reader.read(key, origin, place, count)
 
 
-def _content(entry: Entry, read: Reader = read_start) -> Content:
-    key, origin, size, _, _, place, data, _ = entry
+def entry_at(name: str) -> Entry:
+    """The one file, object or member that a caller named. Raises OSError."""
+    if is_member(name):
+        return find_member(entry_at(archive_of(name)), name)
+    if is_url(name):
+        return object_at(name)
+    status = os.stat(name)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("not a file")
+    return file_entry(name, status)
+
+
+@contextlib.contextmanager
+def fetched(entry: Entry) -> Iterator[bytes]:
+    """The bytes of one entry, counted against the memory budget until the block ends.
+
+    Raises ImageError with the reason if it is no picture or cannot be read.
+    """
+    with contextlib.closing(batches([entry])) as found:
+        ((_, content),) = next(found)
+        if isinstance(content, bytes):
+            yield content
+        elif isinstance(content, Failed):
+            raise ImageError(content.reason)
+        else:
+            raise content or ImageError(_NO_PICTURE)
+
+
+def batches(entries: Iterable[Entry]) -> Generator[list[tuple[Entry, Content]], None, None]:
+    """The entries with their content, a few megabytes at a time. Each list is emptied when the next is drawn.
+
+    A `LARGE` picture comes alone, and holds its part of the memory budget until then.
+    """
+    with contextlib.closing(Reader()) as reader:
+        for some in _grouped(entries):
+            with contextlib.ExitStack() as held:
+                content = functools.partial(_content, reader.read, held)
+                if len(some) > 1 and any(map(_needs_request, some)):
+                    with ThreadPoolExecutor(REQUESTS) as threads:
+                        contents = list(threads.map(functools.partial(_content, read_start, held), some))
+                else:
+                    contents = list(map(content, some))
+                batch = list(zip(some, contents, strict=True))
+                del contents
+                yield batch
+                batch.clear()
+
+
+def _needs_request(entry: Entry) -> bool:
+    return entry.origin != FILE and entry.content is None and is_url(entry.key)
+
+
+def _grouped(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    some: list[Entry] = []
+    total = 0
+    for entry in entries:
+        if some and (total >= _BATCH_BYTES or entry.size >= LARGE):
+            yield some
+            some, total = [], 0
+        some.append(entry)
+        total += _FILE_BYTES + entry.size if entry.size < LARGE else _BATCH_BYTES
+    if some:
+        yield some
+
+
+def _content(
+    read: Callable[[str, int, int, int], bytes], held: contextlib.ExitStack, entry: Entry
+) -> Content:
+    key, origin, size, _, _, place, carried, _ = entry
+    if isinstance(carried, Failed):
+        return carried
     if origin == CALLER:
-        return data if isinstance(data, bytes) else b""
+        return carried if isinstance(carried, bytes) else b""
+    data: bytes | None = carried
     deadline()
     try:
-        if data is None:
-            whole = size <= MAX_BYTES and has_image_extension(key)
-            data = read(key, origin, place, size if whole else min(size, HEAD_BYTES))
-            if not whole and size <= MAX_BYTES and is_image(key, data):
-                data = read(key, origin, place, size)
-    except OSError as error:
-        return error
-    if len(data) >= min(size, HEAD_BYTES) and not is_image(key, data):
+        # Where going back would mean starting over, the listing has looked at the head already.
+        if data is None and place >= 0 and (size >= LARGE or not has_image_extension(key)):
+            data = read(key, origin, place, min(size, HEAD_BYTES))
+        if data is None or (carried is None and len(data) < size and worth_reading(key, size, data)):
+            if size >= LARGE:
+                held.enter_context(FILES.reserved(size))
+            data = read(key, origin, place, size)
+    except Exception as error:
+        return Failed.of(error)
+    has_head = len(data) >= min(size, HEAD_BYTES)
+    if has_head and not is_image(key, data):
         return None
-    if size > MAX_BYTES:
-        return OSError(TOO_LARGE)
-    return data if len(data) == size else OSError("it was cut short, or changed while it was read")
-
-
-def _local_members(entries: list[Entry]) -> list[Content]:
-    """Members of one archive, through one open file."""
-    archive = archive_of(entries[0].key)
-    zipped = is_zip(archive)
-
-    def span(start: int, count: int) -> bytes:
-        file.seek(start)
-        return file.read(count)
-
-    def read(key: str, origin: int, place: int, count: int) -> bytes:
-        return unzip(span, place, count) if zipped else span(place, count)
-
-    try:
-        with open(archive, "rb", LOCAL_BUFFER) as file:
-            return [_content(entry, read) for entry in entries]
-    except OSError as error:
-        return [error] * len(entries)
-
-
-def _route(entry: Entry) -> tuple[bool, int]:
-    """Whether it is to be fetched over the network; or else the stamp of the archive to read it from."""
-    if entry.origin == FILE or entry.content is not None:
-        return False, 0
-    return (True, 0) if is_url(entry.key) else (False, entry.stamp)
-
-
-def contents(entries: Sequence[Entry]) -> Iterator[Content]:
-    """For each entry its bytes, or why they cannot be had, or None if it is not a picture."""
-    for (remote, archive), group in itertools.groupby(entries, _route):
-        run = list(group)
-        if remote:
-            with ThreadPoolExecutor(REQUESTS) as threads:
-                yield from threads.map(_content, run)
-        else:
-            yield from _local_members(run) if archive else map(_content, run)
+    if len(data) == size:
+        return data
+    if has_head and not worth_reading(key, size, data):
+        return ImageError(TOO_LARGE if size > MAX_BYTES else _NO_PICTURE)
+    return Failed("it was cut short, or changed while it was read")

@@ -3,22 +3,18 @@
 import heapq
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
+from huesift.filesystem import file_identity
 from huesift.sources.bins import JUNK_PREFIXES, is_junk_folder
-from huesift.sources.entries import Coverage, Entry, PathKeys, file_entry, reason_for
+from huesift.sources.entries import Coverage, Entry, PathKeys, Skipped, file_entry, reason_for
 from huesift.sources.rules import Rules
-from huesift.store.folder import WRITER_LOCK
-from huesift.store.manifest import MANIFEST
 
 #: Marks the folder to which `apply` moved copies.
 _JOURNAL = ".huesift-journal"
 
-Identity = tuple[int, int] | str
-
-
-def _identity(path: str, status: os.stat_result) -> Identity:
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+#: Says which of some keys an index already has.
+Indexed = Callable[[Sequence[str]], Sequence[bool]]
 
 
 class Folders:
@@ -28,16 +24,24 @@ class Folders:
     through a symlink wait for `linked`, which knows by then which names there are to choose from.
     """
 
-    def __init__(
-        self, rules: Rules, coverage: Coverage, indexed: Callable[[Sequence[str]], Sequence[bool]]
-    ) -> None:
-        self._rules, self._coverage, self._indexed = rules, coverage, indexed
+    def __init__(self, rules: Rules, is_index: Callable[[str], bool], indexed: Indexed) -> None:
+        self._rules, self._is_index, self._indexed = rules, is_index, indexed
+        self._roots: list[str] = []
+        self._passed_over: list[str] = []
+        self._empty: list[str] = []
+        self._skipped: list[Skipped] = []
         self._key = PathKeys()
-        self._real_folders: set[Identity] = set()
-        self._linked_folders: set[Identity] = set()
-        self._named: set[Identity] = set()
+        self._real_folders: set[Hashable] = set()
+        self._linked_folders: set[Hashable] = set()
+        self._named: set[Hashable] = set()
         self._folder_links: list[tuple[str, int]] = []
-        self._waiting: dict[Identity, tuple[bool, Entry]] = {}
+        self._waiting: dict[Hashable, tuple[bool, Entry]] = {}
+
+    def coverage(self) -> Coverage:
+        """What the walk has seen so far."""
+        return Coverage(
+            frozenset(self._roots), frozenset(self._passed_over), frozenset(self._empty), tuple(self._skipped)
+        )
 
     def named(self, path: str) -> Iterator[Entry]:
         """The files at a path that the caller gave. Raises OSError if there is nothing to read there."""
@@ -46,9 +50,11 @@ class Folders:
             root = os.path.realpath(path)
             if not self._rules.excludes(root, len(root)):
                 os.scandir(root).close()
-                self._coverage.roots.add(root)
-                if _is_ours(root):
-                    self._coverage.fail(root, "it is an index, or holds copies that `huesift apply` moved")
+                self._roots.append(root)
+                if self._is_ours(root):
+                    self._skipped.append(
+                        Skipped(root, "it is an index, or holds copies that `huesift apply` moved")
+                    )
                 yield from self._walk(root, len(root), through_link=False)
             return
         if not stat.S_ISREG(status.st_mode):
@@ -60,7 +66,7 @@ class Folders:
         if link or status.st_nlink > 1:
             self._wait(key, status, link)
         elif not self._met(key, status):
-            self._named.add(_identity(key, status))
+            self._named.add(file_identity(key, status))
             yield file_entry(key, status)
 
     def linked(self) -> Iterator[Entry]:
@@ -79,20 +85,23 @@ class Folders:
         for (entry, real), known in zip(links, self._indexed([real for _, real in links]), strict=True):
             yield entry._replace(key=real) if known else entry
 
+    def _is_ours(self, folder: str) -> bool:
+        return os.path.lexists(os.path.join(folder, _JOURNAL)) or self._is_index(folder)
+
     def _met(self, key: str, status: os.stat_result) -> bool:
-        return _identity(key, status) in self._named or self._was_listed(key)
+        return file_identity(key, status) in self._named or self._was_listed(key)
 
     def _was_listed(self, real: str) -> bool:
         if not self._real_folders:
             return False
         folder = os.path.dirname(real)
         try:
-            return _identity(folder, os.stat(folder)) in self._real_folders
+            return file_identity(folder) in self._real_folders
         except OSError:
             return False
 
     def _wait(self, key: str, status: os.stat_result, link: bool) -> None:
-        identity, choice = _identity(key, status), (link, file_entry(key, status))
+        identity, choice = file_identity(key, status), (link, file_entry(key, status))
         self._waiting[identity] = min(self._waiting.get(identity, choice), choice)
 
     def _walk(self, top: str, start: int, *, through_link: bool) -> Iterator[Entry]:
@@ -101,17 +110,17 @@ class Folders:
         while stack:
             folder = stack.pop()
             try:
-                identity = _identity(folder, os.stat(folder))
+                identity = file_identity(folder)
                 if identity in self._real_folders or identity in visited:
                     continue
-                if is_junk_folder(folder[start:]) or _is_ours(folder):
-                    self._coverage.held.add(folder)
+                if is_junk_folder(folder[start:]) or self._is_ours(folder):
+                    self._passed_over.append(folder)
                     continue
                 with os.scandir(folder) as items:
                     visited.add(identity)
                     yield from self._scan(folder, items, stack, start, through_link)
             except OSError as error:
-                self._coverage.fail(folder, reason_for(error))
+                self._skipped.append(Skipped(folder, reason_for(error)))
 
     def _scan(
         self, folder: str, items: Iterator[os.DirEntry[str]], stack: list[str], start: int, through_link: bool
@@ -120,18 +129,18 @@ class Folders:
         for item in items:
             path = item.path
             if item.name.startswith(JUNK_PREFIXES) or (rules.patterns and rules.excludes(path, start)):
-                self._coverage.held.add(path)
+                self._passed_over.append(path)
                 continue
             try:
                 status = item.stat()
             except OSError as error:  # also a link to nowhere, or to a disk that is not mounted
-                self._coverage.fail(path, reason_for(error))
+                self._skipped.append(Skipped(path, reason_for(error)))
                 continue
             if stat.S_ISREG(status.st_mode):
                 link = through_link or item.is_symlink()
                 if link or status.st_nlink > 1:
                     self._wait(path, status, link)
-                elif not named or _identity(path, status) not in named:
+                elif not named or file_identity(path, status) not in named:
                     yield file_entry(path, status)
             elif stat.S_ISDIR(status.st_mode):
                 if not item.is_symlink():
@@ -139,16 +148,7 @@ class Folders:
                 elif not _leads_upward(path):
                     heapq.heappush(self._folder_links, (path, start))
         if item is None:
-            self._coverage.empty.add(folder)
-
-
-def is_index(path: str | os.PathLike[str]) -> bool:
-    """Other programs write a manifest.json too, so that alone does not tell."""
-    return all(os.path.lexists(os.path.join(path, name)) for name in (WRITER_LOCK, MANIFEST))
-
-
-def _is_ours(folder: str) -> bool:
-    return os.path.lexists(os.path.join(folder, _JOURNAL)) or is_index(folder)
+            self._empty.append(folder)
 
 
 def _leads_upward(link: str) -> bool:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from huesift.errors import ImageError, InputError
+from huesift.sources.archives import as_archive, members
 from huesift.sources.entries import (
     ARCHIVE,
     CALLER,
@@ -16,17 +17,15 @@ from huesift.sources.entries import (
     PathKeys,
     Skipped,
     archive_of,
-    file_entry,
     is_archive,
     is_member,
     is_url,
     reason_for,
-    stamp_of,
 )
-from huesift.sources.folders import Folders
+from huesift.sources.fetching import entry_at
+from huesift.sources.folders import Folders, Indexed
 from huesift.sources.remote import REQUESTS, list_prefix, probe
 from huesift.sources.rules import Rules
-from huesift.store.batch import encode
 from huesift.workers.threads import ordered_map
 
 _PATH = (str, os.PathLike)
@@ -50,23 +49,26 @@ def as_items(items: Any) -> Iterable[Any]:
 class Listing:
     """One pass over `items`. Iterating yields everything but archives, which gather in `archives`.
 
-    `capture` turns a pair's image into bytes or a row at once, because the caller may reuse its buffer.
-    `indexed` says which keys an index already has.
+    `capture(key, image)` turns a pair's image into content to carry, at once, because the caller may reuse its
+    buffer. Folders for which `is_index` holds are passed over.
     """
 
     def __init__(
         self,
         items: Any,
         rules: Rules,
-        capture: Callable[[Any], Any],
-        indexed: Callable[[Sequence[str]], Sequence[bool]] = _nothing_indexed,
+        capture: Callable[[str, Any], Any],
+        is_index: Callable[[str], bool],
+        indexed: Indexed = _nothing_indexed,
     ) -> None:
         self._items = as_items(items)
         self._capture = capture
         self.rules = rules
-        self.coverage = Coverage()
         self.archives: dict[str, Entry] = {}
-        self._folders = Folders(rules, self.coverage, indexed)
+        self._folders = Folders(rules, is_index, indexed)
+        self._prefixes: list[str] = []
+        self._empty: list[str] = []
+        self._skipped: list[Skipped] = []
         self._urls: set[str] = set()
         self._members: dict[str, set[str]] = {}  # by archive, those that were named one by one
         self._reached = False
@@ -74,10 +76,15 @@ class Listing:
     def __iter__(self) -> Iterator[Entry]:
         for entry in self._everything():
             if entry.origin not in (CALLER, ARCHIVE) and is_archive(entry.key):
-                self.archives[entry.key] = _as_archive(entry)
-                self.coverage.roots.add(entry.key)
+                self.archives[entry.key] = as_archive(entry)
             else:
                 yield entry
+
+    def coverage(self) -> Coverage:
+        """What the pass has seen so far."""
+        roots = frozenset([*self._prefixes, *self.archives])
+        own = Coverage(roots, empty=frozenset(self._empty), skipped=tuple(self._skipped))
+        return own | self._folders.coverage()
 
     def _everything(self) -> Iterator[Entry]:
         for remote, items in itertools.groupby(filter(self._is_whole, self._items), _is_remote):
@@ -90,8 +97,8 @@ class Listing:
                     yield from self._path(os.fsdecode(item)) if isinstance(item, _PATH) else self._pair(item)
         for archive, names in self._members.items():
             yield from self._named_members(archive, names)
-        if self.coverage.skipped and not self._reached:
-            first = self.coverage.skipped[0]
+        if self._skipped and not self._reached:
+            first = self._skipped[0]
             raise InputError(f"cannot read {first.key}: {first.reason}; check the name and the access rights")
         yield from self._folders.linked()
 
@@ -104,12 +111,9 @@ class Listing:
         return False
 
     def _named_members(self, name: str, wanted: set[str]) -> Iterator[Entry]:
-        from huesift.sources.archives import members
-
         key, missing, reason = name if is_url(name) else PathKeys()(name), set(wanted), "no such member"
         try:
-            archive = probe(key) if is_url(key) else file_entry(key, os.stat(key))
-            for entry in members(_as_archive(archive), self.rules) if archive else ():
+            for entry in members(as_archive(entry_at(key)), self.rules):
                 if (member := entry.key[len(key) :]) in wanted:
                     self._reached = True
                     missing.discard(member)
@@ -117,7 +121,7 @@ class Listing:
         except OSError as error:
             reason = reason_for(error)
         for member in sorted(missing):
-            self.coverage.fail(key + member, reason)
+            self._skipped.append(Skipped(key + member, reason))
 
     def _path(self, name: str) -> Iterator[Entry]:
         if "\0" in name:
@@ -128,7 +132,7 @@ class Listing:
             yield from self._folders.named(name)
             self._reached = True
         except OSError as error:
-            self.coverage.fail(name and os.path.realpath(name), reason_for(error))
+            self._skipped.append(Skipped(name and os.path.realpath(name), reason_for(error)))
 
     def _pair(self, item: Any) -> Iterator[Entry]:
         if not isinstance(item, tuple | list) or len(item) != 2:
@@ -137,17 +141,16 @@ class Listing:
         self._reached = True
         if not isinstance(key, str) or not key:
             raise InputError(f"the key is {key!r:.80}; give a string that is not empty")
-        encode([key])  # refused now, it does not fail the commit of other rows
         try:
-            content = self._capture(image)
+            content = self._capture(key, image)
         except ImageError as error:
-            self.coverage.skipped.append(Skipped(key, str(error)))
+            self._skipped.append(Skipped(key, str(error)))
         else:
             yield Entry(key, CALLER, len(content) if isinstance(content, bytes) else 0, content=content)
 
     def _url(self, url: str, found: Entry | OSError | None) -> Iterator[Entry]:
         if isinstance(found, OSError):
-            self.coverage.fail(url, reason_for(found))
+            self._skipped.append(Skipped(url, reason_for(found)))
             return
         if self._is_listed(url):
             return
@@ -158,23 +161,18 @@ class Listing:
                 if not self.rules.passes_over(entry.key, start) and not self._is_listed(entry.key):
                     yield entry
         except OSError as error:
-            self.coverage.fail(url, reason_for(error))
+            self._skipped.append(Skipped(url, reason_for(error)))
         self._urls.add(url)
         if not found:
-            self.coverage.roots.add(url)
+            self._prefixes.append(url)
             if empty:
-                self.coverage.empty.add(url)
+                self._empty.append(url)
 
     def _is_listed(self, url: str) -> bool:
         """Whether an earlier source of this run covers it."""
         while self._urls and url and url not in self._urls:
             url = url.rpartition("/")[0]
         return url in self._urls
-
-
-def _as_archive(entry: Entry) -> Entry:
-    """Members are found by their archive's stamp, so it must not be shared with a renamed archive's."""
-    return entry._replace(stamp=stamp_of(entry.key, entry.stamp))
 
 
 def _is_remote(item: object) -> bool:

@@ -70,11 +70,11 @@ def probe(url: str) -> Entry | None:
     return _entry(url, info)
 
 
-def size_of(url: str) -> int:
+def object_at(url: str) -> Entry:
     entry = probe(url)
     if entry is None:
         raise OSError("not an object")
-    return entry.size
+    return entry
 
 
 def list_prefix(url: str) -> Iterator[Entry]:
@@ -129,7 +129,7 @@ class RemoteFile(io.RawIOBase):
 
     def __init__(self, url: str, size: int | None = None) -> None:
         self._url, self._at = url, 0
-        self._size = size_of(url) if size is None else size
+        self._size = object_at(url).size if size is None else size
 
     def readable(self) -> bool:
         return True

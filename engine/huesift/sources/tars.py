@@ -1,8 +1,21 @@
-"""Tar headers. `tarfile` takes about as long over one as a small JPEG takes to index, and keeps them all."""
+"""Tar archives, plain or compressed.
 
+Headers are parsed here: `tarfile` takes about as long over one as a small JPEG takes to index, and keeps them all.
+"""
+
+import bz2
+import contextlib
+import io
+import lzma
 import zlib
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from isal import igzip, isal_zlib
+
+from huesift.decode import HEAD_BYTES
+from huesift.sources.containers import LARGE, STEP, Container, Member, worth_reading
+from huesift.workers.processes import deadline
 
 BLOCK = 512
 _END = bytes(BLOCK)
@@ -13,6 +26,78 @@ _MAX_PADDING = 1 << 22
 _FILES = frozenset(b"0\x007")
 _WITHOUT_DATA = frozenset(b"123456")
 _PAX, _LONG_NAME, _LONG_LINK = b"xLK"
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": igzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+}
+#: The last second that a signed 64-bit count of nanoseconds can hold.
+_LAST_SECOND = 2**63 // 10**9
+
+
+class Tar(Container):
+    """A member's place is the offset of its data; in a compressed tar, the complement of that offset."""
+
+    _stream: IO[bytes] | None = None  # the decompressor that `read` carries on with
+
+    def members(self, wanted: Callable[[str], bool]) -> Iterator[Member]:
+        with self.open() as file, _damage_as_os_error(), _decompressed(file) as stream:
+            compressed = stream is not file
+            for name, size, seconds, offset in tar_members(stream):
+                if not compressed and self.size is not None and offset + size > self.size:
+                    raise EOFError(f"it ends inside {name}")
+                if not wanted(name):
+                    continue
+                content = None
+                if compressed or self.remote:
+                    content = stream.read(min(size, HEAD_BYTES))
+                    if worth_reading(name, size, content):
+                        content = content + stream.read(size - len(content)) if size < LARGE else None
+                mtime = seconds * 10**9 if abs(seconds) < _LAST_SECOND else 0
+                yield name, size, mtime, ~offset if compressed else offset, content
+
+    def read(self, place: int, count: int) -> bytes:
+        if place >= 0:
+            return self.span(place, count)
+        with _damage_as_os_error():
+            if self._stream is None:
+                self._compressed = self.open()
+                self._stream = _decompressed(self._compressed)
+            _seek(self._stream, ~place)
+            whole = io.BytesIO()
+            while whole.write(self._stream.read(min(count - whole.tell(), STEP))):
+                deadline()
+            return whole.getvalue()
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+            self._compressed.close()
+        super().close()
+
+
+def _decompressed(file: io.BufferedReader) -> IO[bytes]:
+    """The file itself if it is a plain tar. Names lie, so its first bytes decide."""
+    head = file.peek(BLOCK)[:BLOCK]
+    return file if is_header(head) or head[:2] not in _DECOMPRESSORS else _DECOMPRESSORS[head[:2]](file)  # type: ignore[no-any-return]
+
+
+def _seek(stream: IO[bytes], offset: int) -> None:
+    """A decompressor seeks by decompressing, which over gigabytes is slow but no hang."""
+    if not isinstance(stream, io.BufferedReader):
+        for stop in range(stream.tell() + STEP, offset, STEP):
+            deadline()
+            if stream.seek(stop) < stop:
+                break
+    stream.seek(offset)
+
+
+@contextlib.contextmanager
+def _damage_as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, ValueError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
+        raise OSError(f"the archive is cut short or damaged ({error})") from error
 
 
 def _number(field: bytes) -> int:
@@ -50,10 +135,13 @@ def tar_members(stream: IO[bytes]) -> Iterator[tuple[str, int, int, int]]:
 
     Only ever seeks forward. Raises EOFError or ValueError unless the archive is whole.
     """
-    at = 0
+    at = size = 0
     extended: dict[bytes, bytes] = {}
     while True:
-        stream.seek(at)
+        if size > STEP:
+            _seek(stream, at)
+        else:
+            stream.seek(at)
         block = stream.read(BLOCK)
         if len(block) < BLOCK:
             raise EOFError("it ends early")

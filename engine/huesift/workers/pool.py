@@ -18,7 +18,15 @@ from typing import Any, Generic, TypeVar
 
 from huesift.errors import HuesiftError
 from huesift.workers.processes import ProcessPool, WorkerDied, WorkerHung, deadline
-from huesift.workers.threads import Result, Task, thread_map, worker_count
+from huesift.workers.threads import (
+    CARRIED_BYTES,
+    Result,
+    Task,
+    put_back,
+    thread_map,
+    weightless,
+    worker_count,
+)
 
 __all__ = ["Crashed", "Failed", "Workers", "deadline"]
 
@@ -28,6 +36,8 @@ Item = TypeVar("Item")
 _AHEAD = 4
 #: Items in one task by default: a few milliseconds each, against a fraction of one to send a task.
 _BATCH_ITEMS = 8
+#: A batch that carries this much is full, however few its items.
+_BATCH_BYTES = CARRIED_BYTES // 32
 
 _log = logging.getLogger(__name__)
 
@@ -79,29 +89,31 @@ class Workers:
         *,
         heavy: bool,
         warm: Callable[[], object] | None = None,
+        weigh: Callable[[Task], int] = weightless,
     ) -> Generator[Result | Crashed[Task], None, None]:
         """Results in order, with few tasks drawn ahead. A task may run twice, and no tasks start nothing.
 
         `heavy` says that the job is worth starting processes for. `warm` loads what the tasks need: it runs
-        here just before processes start, so that kernels are compiled once and forks inherit them.
+        here just before processes start, so that kernels are compiled once and forks inherit them. `weigh`
+        gives the bytes of content that a task carries, so that few large ones are in memory together.
         """
         rest = iter(tasks)
-        first = list(itertools.islice(rest, 1))
+        first = deque(itertools.islice(rest, 1))
         if not first:
             return
-        tasks = itertools.chain(first, rest)
+        tasks = put_back(first, rest)
         wants_processes = self.isolate or (heavy and self.count > 1)
         if self.client is not None:
             from distributed import KilledWorker
 
             # Not `client.get_executor()`: it fails if a worker dies while its result is being fetched.
             submit = functools.partial(self.client.submit, function, pure=False)
-            yield from self._ordered(submit, tasks, KilledWorker)
+            yield from self._ordered(submit, tasks, KilledWorker, weigh)
         elif wants_processes and not multiprocessing.current_process().daemon:
             pool = self._processes(warm)
-            yield from self._ordered(lambda task: pool.submit(function, task), tasks, WorkerDied)
+            yield from self._ordered(lambda task: pool.submit(function, task), tasks, WorkerDied, weigh)
         else:
-            yield from thread_map(function, tasks, self.count)
+            yield from thread_map(function, tasks, self.count, weigh)
 
     def map_batches(
         self,
@@ -111,15 +123,17 @@ class Workers:
         *,
         heavy: bool,
         warm: Callable[[], object] | None = None,
+        weigh: Callable[[Task], int] = weightless,
     ) -> Generator[Result | Crashed[Task], None, None]:
         """Like `map`, but a batch that crashes runs again as the parts that `split` gives, to find the cause.
 
         Only a batch for which `split` gives None comes back as `Crashed`.
         """
-        with contextlib.closing(self.map(function, batches, heavy=heavy, warm=warm)) as results:
+        options: dict[str, Any] = {"heavy": heavy, "warm": warm, "weigh": weigh}
+        with contextlib.closing(self.map(function, batches, **options)) as results:
             for result in results:
                 if isinstance(result, Crashed) and (parts := split(result.task)) is not None:
-                    yield from self.map_batches(function, parts, split, heavy=heavy, warm=warm)
+                    yield from self.map_batches(function, parts, split, **options)
                 else:
                     yield result
 
@@ -132,6 +146,7 @@ class Workers:
         batch: int = _BATCH_ITEMS,
         heavy: bool,
         warm: Callable[[], object] | None = None,
+        weigh: Callable[[Item], int] = weightless,
     ) -> Generator[Result | Failed, None, None]:
         """`function(item)` for each item, in order. One that raises, hangs or crashes gives `Failed`, and no other.
 
@@ -140,10 +155,15 @@ class Workers:
         """
         if count := count or operator.length_hint(items):
             batch = max(1, min(batch, count // (_AHEAD * self.count)))
-        rest = iter(items)
-        batches = iter(lambda: list(itertools.islice(rest, batch)), [])
-        each = functools.partial(_each, function)
-        with contextlib.closing(self.map_batches(each, batches, _singly, heavy=heavy, warm=warm)) as results:
+        results = self.map_batches(
+            functools.partial(_each, function),
+            _batched(items, batch, weigh),
+            _singly,
+            heavy=heavy,
+            warm=warm,
+            weigh=lambda some: sum(map(weigh, some)),
+        )
+        with contextlib.closing(results):
             for result in results:
                 yield from [Failed(result.reason)] if isinstance(result, Crashed) else result
 
@@ -169,11 +189,17 @@ class Workers:
             return self._pools[pid]
 
     def _ordered(
-        self, submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], died: type[Exception]
+        self,
+        submit: Callable[[Task], Future[Result]],
+        tasks: Iterable[Task],
+        died: type[Exception],
+        weigh: Callable[[Task], int],
     ) -> Iterator[Result | Crashed[Task]]:
         pending: deque[tuple[Task, Future[Result]]] = deque()
+        carried = 0
 
         def take(*, retry: bool = True) -> Result | Crashed[Task]:
+            nonlocal carried
             task, future = pending[0]
             result: Result | Crashed[Task]
             try:
@@ -183,7 +209,7 @@ class Workers:
                     pending[0] = task, submit(task)
                     return take(retry=False)
                 result = Crashed(task, str(error) if died is WorkerDied else "reading it crashed the worker")
-            pending.popleft()
+            carried -= weigh(pending.popleft()[0])
             return result
 
         try:
@@ -191,7 +217,10 @@ class Workers:
                 if self.client is not None and number % (2 * _AHEAD * self.count) == 0:
                     self.count = self._cluster_threads()  # clusters grow
                 pending.append((task, submit(task)))
-                while pending and (len(pending) >= _AHEAD * self.count or pending[0][1].done()):
+                carried += weigh(task)
+                while pending and (
+                    len(pending) >= _AHEAD * self.count or carried >= CARRIED_BYTES or pending[0][1].done()
+                ):
                     yield take()
             while pending:
                 yield take()
@@ -202,6 +231,18 @@ class Workers:
         finally:
             for _, future in reversed(pending):  # waiting tasks first, or they would start
                 future.cancel()
+
+
+def _batched(items: Iterable[Item], size: int, weigh: Callable[[Item], int]) -> Iterator[Sequence[Item]]:
+    batch, weight = [], 0
+    for item in items:
+        batch.append(item)
+        weight += weigh(item)
+        if len(batch) >= size or weight >= _BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
 
 
 def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | Failed]:

@@ -1,0 +1,101 @@
+"""What earlier runs learned that no row records. Losing any of it costs only time."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from huesift.decode import edition
+from huesift.lazy import lazy
+from huesift.sources.entries import Entry, stamp_of
+from huesift.sources.rules import Rules
+from huesift.store import Snapshot
+
+_FACTS_FILE = "passed.cache"
+#: Holds the lowest id that this release may have described. Rename it when a release describes some images anew.
+_FIRST_ID_FILE = "described-0.2.cache"
+#: Before 0.2, a mask looked blank, which fills at most this many of the 64 bins of `rgb`. Gray photos fill 4.
+_BLANK_BINS = 3
+
+
+class Facts:
+    """Lets a run over unchanged sources open nothing.
+
+    The file lists 64-bit hashes, each of a fact that stays true, such as "to these decoders, the file with this
+    key and stamp is not a picture". After an upgrade none matches, so such files are looked at again.
+    """
+
+    def __init__(self, index: Path, rules: Rules, min_size: int) -> None:
+        self._path = index / _FACTS_FILE
+        self._patterns, self._min_size = sorted(rules.patterns), min_size
+
+    def other(self, entry: Entry) -> int:
+        """It is not a picture."""
+        return stamp_of(self._edition, entry.key, entry.stamp)
+
+    def refused(self, entry: Entry) -> int:
+        """It is damaged, or in a format that is not read."""
+        return stamp_of(self._edition, entry.key, entry.stamp, "refused")
+
+    def small(self, entry: Entry) -> int:
+        """It is under this run's least size."""
+        return stamp_of(entry.key, entry.stamp, self._min_size)
+
+    def archive(self, entry: Entry, rows: int) -> int:
+        """With this run's options the archive gives so many rows; so if they are there, it is done."""
+        return stamp_of(self._edition, entry.key, entry.stamp, self._min_size, self._patterns, int(rows))
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def hold(self, facts: Sequence[int]) -> NDArray[np.bool_]:
+        """Which of them an earlier run learned."""
+        wanted = np.array(facts, np.uint64)
+        return np.searchsorted(self._known, wanted, "right") > np.searchsorted(self._known, wanted)
+
+    def learn(self, facts: Sequence[int]) -> None:
+        if facts:
+            with contextlib.suppress(OSError), open(self._path, "ab") as file:
+                padding = bytes(-os.fstat(file.fileno()).st_size % 8)  # after a torn write
+                file.write(padding + np.array(facts, "<u8").tobytes())
+
+    @lazy
+    def _edition(self) -> str:
+        return edition()
+
+    @lazy
+    def _known(self) -> NDArray[np.uint64]:
+        try:
+            return np.sort(np.fromfile(self._path, "<u8"))
+        except OSError:
+            return np.empty(0, "<u8")
+
+
+def first_current_id(index: Path, snapshot: Snapshot) -> int:
+    """Rows with lower ids may be an earlier release's. The first call on an index settles it."""
+    path = index / _FIRST_ID_FILE
+    with contextlib.suppress(OSError, ValueError):
+        return min(int(path.read_bytes()), snapshot.next_id)
+    with contextlib.suppress(OSError):
+        path.write_bytes(b"%d" % snapshot.next_id)
+    return snapshot.next_id
+
+
+def forget_first_current_id(index: Path) -> None:
+    """For when rows of unknown age get new ids."""
+    with contextlib.suppress(OSError):
+        (index / _FIRST_ID_FILE).unlink()
+
+
+def is_outdated(snapshot: Snapshot, slots: NDArray[np.int64], first_current: int) -> NDArray[np.bool_]:
+    """Which of some readable rows may be data images that were not described over their own range."""
+    if not first_current:
+        return np.zeros(len(slots), bool)
+    outdated: NDArray[np.bool_] = snapshot.take("id", slots) < first_current
+    old = slots[outdated]
+    blank = np.count_nonzero(snapshot.take("rgb", old), axis=1) <= _BLANK_BINS
+    outdated[outdated] = blank | (snapshot.take("depth", old) > 8)
+    return outdated

@@ -1,0 +1,134 @@
+"""Plan: tell the entries that need reading from those that the index has as they are."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from huesift.decode import HEAD_BYTES, is_image
+from huesift.ingest.cache import Facts, is_outdated
+from huesift.lazy import lazy
+from huesift.sources.entries import ARCHIVE, CALLER, FILE, Entry, Skipped, reason_for
+from huesift.sources.fetching import read_file
+from huesift.store import Snapshot
+from huesift.workers.pool import Failed
+
+Slots = NDArray[np.int64]
+
+#: Keys looked up together: enough to hide the cost of a call, and few enough that reading starts at once.
+_PAGE = 2048
+#: A page is also full once its entries carry this much content.
+_PAGE_BYTES = 4 << 20
+
+
+class MemberRows:
+    """The rows of each archive, found by the stamp that they share."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        slots = np.concatenate([snapshot.slots(), snapshot.slots(broken=True)])
+        slots = slots[snapshot.take("origin", slots) == ARCHIVE]
+        stamps = snapshot.take("stamp", slots)
+        order = np.argsort(stamps, kind="stable")
+        self._stamps = stamps[order]
+        self._slots: Slots = slots[order]
+
+    def slots(self, archive: Entry) -> Slots:
+        stamp = np.uint64(archive.stamp)
+        return self._slots[self._stamps.searchsorted(stamp) : self._stamps.searchsorted(stamp, "right")]
+
+
+class Plan:
+    """Two filters, which let through what must be read, and an account of what they held back."""
+
+    def __init__(self, snapshot: Snapshot, facts: Facts, first_current: int) -> None:
+        self._snapshot, self._facts, self._first_current = snapshot, facts, first_current
+        self._has_work = False
+        self.unchanged: list[Slots] = [np.empty(0, np.int64)]
+        self.counts: Counter[str] = Counter()  #: by the names of `Summary`'s fields
+        self.skipped: list[Skipped] = []
+        self.opened: list[Entry] = []  #: the archives that were let through
+
+    def archives(self, archives: Iterable[Entry]) -> list[Entry]:
+        for archive in archives:
+            slots = self._member_rows.slots(archive)
+            if self._facts.hold([self._facts.archive(archive, len(slots))])[0]:
+                self.unchanged.append(slots)
+            else:
+                self.opened.append(archive)
+        return self.opened
+
+    def entries(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        page: list[Entry] = []
+        carried = 0
+        for entry in entries:
+            if entry.origin == CALLER:
+                yield entry
+                continue
+            page.append(entry)
+            if entry.content is not None:
+                carried += entry.size
+            if len(page) >= _PAGE or carried >= _PAGE_BYTES:
+                yield from self._to_read(page)
+                page, carried = [], 0
+        if page:
+            yield from self._to_read(page)
+
+    @lazy
+    def _member_rows(self) -> MemberRows:
+        return MemberRows(self._snapshot)
+
+    def _to_read(self, page: list[Entry]) -> list[Entry]:
+        known = np.zeros(len(page), bool)  # its key has a row
+        if self._snapshot.segments:
+            slots = self._snapshot.find_keys([entry.key for entry in page])
+            known = slots >= 0
+            current = self._is_current(list(itertools.compress(page, known)), slots[known])
+            self.unchanged.append(slots[known][current])
+            changed = ~known
+            changed[known] = ~current
+            page, known = list(itertools.compress(page, changed)), known[changed]
+        for name, fact in (("other_files", self._facts.other), ("too_small", self._facts.small)):
+            if page and len(self._facts):
+                passed = self._facts.hold(list(map(fact, page))) & ~known
+                self.counts[name] += int(passed.sum())
+                page, known = list(itertools.compress(page, ~passed)), known[~passed]
+        return page if self._has_work else self._from_first_picture(page, known)
+
+    def _is_current(self, entries: list[Entry], slots: Slots) -> NDArray[np.bool_]:
+        """Which rows are what reading their entries again would give."""
+        snapshot = self._snapshot
+        stamps = np.array([entry.stamp for entry in entries], np.uint64)
+        places = np.array([entry.place for entry in entries], np.int64)
+        # Of two members with one name, the later one counts.
+        later = np.abs(snapshot.take("place", slots)) >= np.abs(places)
+        current: NDArray[np.bool_] = (snapshot.take("stamp", slots) == stamps) & later
+        broken = snapshot.take("broken", slots) != 0
+        current[~broken] &= ~is_outdated(snapshot, slots[~broken], self._first_current)
+        if broken.any():
+            current[broken] &= self._facts.hold(
+                list(map(self._facts.refused, itertools.compress(entries, broken)))
+            )
+        return current
+
+    def _from_first_picture(self, page: list[Entry], known: NDArray[np.bool_]) -> list[Entry]:
+        """Until a picture turns up, look at heads here: a stray text file is no reason to start workers."""
+        others: list[Entry] = []
+        rest: list[Entry] = []
+        for at, entry in enumerate(page):
+            if isinstance(entry.content, Failed):
+                self.skipped.append(Skipped(entry.key, entry.content.reason))
+                continue
+            try:
+                head = read_file(entry.key, min(entry.size, HEAD_BYTES)) if entry.origin == FILE else None
+            except OSError as error:
+                self.skipped.append(Skipped(entry.key, reason_for(error)))
+                continue
+            if head is None or known[at] or is_image(entry.key, head):
+                self._has_work, rest = True, page[at:]
+                break
+            others.append(entry)
+        self.counts["other_files"] += len(others)
+        self._facts.learn(list(map(self._facts.other, others)))
+        return rest
