@@ -14,7 +14,7 @@ from huesift.ingest.adding import add
 from huesift.opening import open_store
 from huesift.report.writing import write_dedup_report, write_search_report
 from huesift.results import Hit
-from huesift.review import apply_plan, plan_moves
+from huesift.review import Step, apply_plan, plan_moves
 from huesift.review.groups_file import group_record
 from huesift.workers.pool import Workers
 from tests.listed import copy, group
@@ -221,3 +221,13 @@ def test_search_report_and_empty_report(show, swept, tmp_path):
 
     write_dedup_report(tmp_path / "e.html", [], snapshot=snapshot, workers=Workers(1))
     assert show(tmp_path / "e.html").inner_text(".empty") == "No copies were found."
+
+
+def test_cards_give_the_planners_answer(tmp_path, show, swept):
+    groups, snapshot = swept
+    twin = groups[0].copies[0].key
+    steps = [Step(path=twin, action="stay", reason="it has <b>GPS</b> that the keeper lacks", holds=("GPS",))]
+    write_dedup_report(tmp_path / "r.html", groups[:1], snapshot=snapshot, workers=Workers(1), steps=steps)
+    page = show(tmp_path / "r.html")
+    assert page.inner_text('.card[data-at="1"] .fate') == "Stays: it has <b>GPS</b> that the keeper lacks"
+    assert "up to 0 B" in page.inner_text("#summary")
