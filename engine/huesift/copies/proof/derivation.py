@@ -22,7 +22,7 @@ _UNEXPLAINED = 1.5, 3
 #: A JPEG with steps this many times as coarse as another's was not made from it if that one repeats them.
 _COARSER = 1.7
 #: Coding drops detail, so `Sample.dropped` is over the first on one grid, and under the second on none.
-_DROPPED, _ADDED = 0.6, 0.25
+_DROPPED, _ADDED = 0.6, 0.3
 #: Coding changes `Sample.gain` by less than this; sharpening and softening change it by more.
 _GAIN = 0.07
 #: The `Sample.error` of rounding to 8 bits a few times, in levels.
