@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.pixels.pyramid import Plane, Pyramid, decode_within, luminance
+from huesift.copies.proof.blocks import dct, split
 from huesift.decode.jpeg import coded_luminance, luminance_steps
 from huesift.decode.picture import Picture, Pixels
 
@@ -30,8 +31,6 @@ _THINNED = 0.9
 _ENOUGH = 40
 #: A coefficient above the first was kept and one below the second dropped; saving again brings none back.
 _KEPT, _DROPPED = 2.5, 1.0
-_COSINES = np.cos(np.outer(np.arange(8) + 0.5, np.arange(8)) * np.pi / 8) / np.sqrt([8] + [4] * 7)
-_DCT = np.kron(_COSINES, _COSINES).astype(np.float32)
 #: The AC coefficients that a sharpening radius of a pixel or two acts on.
 _FINE = np.add.outer(np.arange(8), np.arange(8)).ravel()[1:] >= 3
 
@@ -48,20 +47,15 @@ def _lattice(pixels: Pixels, picture: Picture) -> Pixels:
     )
 
 
-def _blocks(plane: NDArray[Any]) -> NDArray[Any]:
-    return plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2).reshape(len(plane) // 8, -1, 64)
-
-
 def _transform(plane: NDArray[Any]) -> Plane:
     """The 63 AC coefficients of each block."""
-    # A row of blocks at a time: a larger product would wake BLAS's threads, which hang a process that forks.
-    return (_blocks(plane).astype(np.float32) @ _DCT[:, 1:]).reshape(-1, 63)
+    return dct(split(plane))[:, 1:]
 
 
 def _unclipped(*lattices: Pixels) -> NDArray[np.bool_]:
     """The blocks in which no channel of any picture is at an end of its range."""
     shown = np.dstack(lattices)
-    return np.asarray(~_blocks(((shown == 0) | (shown == 255)).any(2)).any(2).ravel())
+    return np.asarray(~split(((shown == 0) | (shown == 255)).any(2)).any(1))
 
 
 def requantised(base: Pyramid, other: Pyramid) -> int:

@@ -33,6 +33,8 @@ _PEAK_ERROR = 4.5
 _MAX_NOISE = 12.0
 #: Trellis quantisation rounds down by up to this many steps. It is allowed when this share of coefficients need it.
 _TRELLIS, _TRELLIS_SHARE = 1.25, 0.02
+#: With fewer stray coefficients than this, encoding the prediction may well give the copy, which is quick to try.
+_REPRODUCIBLE = 0.003
 #: libjpeg interpolates halved chroma so that averaging it again blurs it by [1 6 1] / 8. This is the inverse.
 _UNBLUR = np.sqrt(2, dtype=np.float32) * np.float32(2 * np.sqrt(2) - 3) ** abs(
     np.arange(-3, 4, dtype=np.float32)
@@ -149,6 +151,8 @@ def _compare(
 
 def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None:
     """The tolerance within which `predicted` gives `copy` everywhere and in colour, or None if it does not."""
+    if copy.components and sample.strays() < _REPRODUCIBLE and copy.is_encoding_of(predicted):
+        return Tolerance(sample.steps / 2 + _ROUNDING, _SHARES[0][0])
     ycc, tolerances = to_ycc(predicted), []
     trellis = sample.strays() - 2 * sample.strays(outward=True) > _TRELLIS_SHARE
     for band in range(3):

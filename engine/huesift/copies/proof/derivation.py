@@ -3,7 +3,7 @@
 import numpy as np
 
 from huesift.copies.proof.containment import contains
-from huesift.copies.proof.direction import Sample, predict
+from huesift.copies.proof.direction import Sample, predict, repeats_pixels
 from huesift.copies.proof.legibility import is_legible
 from huesift.copies.proof.resampling import Resampling, prereduced
 from huesift.copies.proof.still import Still
@@ -33,17 +33,9 @@ _ALPHA_LEVELS = 8
 
 def derives(source: Still, copy: Still) -> bool:
     """Whether `source`, reduced and encoded as `copy` was, gives it everywhere, and is the earlier of the two."""
-    (height, width), (rows, columns) = source.shape, copy.shape
-    if (
-        rows > height
-        or columns > width
-        or min(rows, columns) < _MIN_SIDE
-        or copy.frame.bits > source.frame.bits
-    ):
+    if not _fits_in(copy, source) or copy.frame.bits > source.frame.bits:
         return False
-    if abs(rows * width - columns * height) > _ASPECT_PIXELS * max(height, width):
-        return False
-    resized = source.shape != copy.shape
+    resized = resized = source.shape != copy.shape
     if not (resized or source.components or copy.components) and source.is_lossless == copy.is_lossless:
         return False  # no coding explains how lossless files differ, and only JPEG's steps order lossy ones
     for pixels in map(copy.as_coded, source.renderings(copy)):
@@ -52,8 +44,40 @@ def derives(source: Still, copy: Still) -> bool:
         if not (earlier(source, copy, sample) and _holds_alpha(source, copy, resampling)):
             continue
         if tolerance := contains(resampling.apply(resampling.pixels) if resampling else pixels, copy, sample):
-            return is_legible(pixels, height / rows, tolerance)
+            return is_legible(pixels, source.shape[0] / copy.shape[0], tolerance)
     return False
+
+
+def came_first(still: Still, other: Still) -> bool:
+    """Whether `other` is evidently an enlargement of `still`, or a lossless record of a lossy copy of it.
+
+    This orders two files of which neither is proved to hold the other. It lets neither go.
+    """
+    if not _fits_in(still, other):
+        return False
+    if still.shape == other.shape:
+        if not (still.components and other.is_lossless):
+            return False
+        made = predict(still.rgb, other)[0]
+        return (
+            _backward(still, other).lattice() > _EVEN
+            or (made.dropped()[1] > _DROPPED
+            and made.error() > _ROUNDED)
+        )
+    reduced = _backward(still, other)
+    if still.components and reduced.lattice() > _EVEN:
+        return True
+    enlarged = _backward(other, still)
+    if other.components:
+        return enlarged.strays() < _ROUGH and enlarged.strays() < reduced.strays()
+    return other.is_lossless and enlarged.error() < _ROUNDED and enlarged.error() < reduced.error()
+
+
+def _fits_in(small: Still, large: Still) -> bool:
+    """Whether `small` has the size of `large`, or that of a reduction of it."""
+    (height, width), (rows, columns) = large.shape, small.shape
+    skew = abs(rows * width - columns * height) / max(height, width)
+    return _MIN_SIDE <= rows <= height and _MIN_SIDE <= columns <= width and skew <= _ASPECT_PIXELS
 
 
 def _backward(source: Still, copy: Still) -> Sample:
@@ -92,10 +116,12 @@ def _is_the_larger_source(source: Still, copy: Still, forward: Sample) -> bool:
         strays = forward.strays(outward=True)
         if forward.lattice() > _EVEN or strays > _ROUGH:
             return False
-        if strays < _EXACT:
-            return True
-    elif forward.error() > 2 * _ROUNDED if copy.is_lossless else not _dropped_detail(forward):
-        return False
+        if strays < (_CLOSE if forward.is_full and forward.lattice() < _EVEN / 4 else _EXACT):
+            return True  # noise around the lattice cannot be both this even and this small
+    else:
+        explained = forward.error() < 2 * _ROUNDED if copy.is_lossless else _dropped_detail(forward)
+        if not explained or repeats_pixels(source.rgb, source.shape[0] / copy.shape[0]):
+            return False
     backward = _backward(source, copy)
     if source.components:
         return backward.strays(outward=True) > _WRONG

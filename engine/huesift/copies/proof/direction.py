@@ -27,6 +27,8 @@ _ROUNDING = 0.6
 _CLEAR_STEP, _ENOUGH = 4, 100
 #: The step assumed of WebP, AVIF and HEIC, only to tell the coefficients that they keep from those they drop.
 _ASSUMED_STEP = 10
+#: A row repeats the last if, at this many places, it differs by under this share of what rows usually do.
+_LINES, _REPEAT = 128, 0.3
 
 
 class Sample(NamedTuple):
@@ -35,6 +37,11 @@ class Sample(NamedTuple):
     values: Floats
     predicted: Floats
     steps: Floats
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the picture had as many blocks as were wanted."""
+        return len(self.values) == _BLOCKS
 
     def _kept(self) -> tuple[Floats, Floats, Floats]:
         """The AC coefficients that the file's encoder did not round to zero, with predictions and steps."""
@@ -91,6 +98,19 @@ class Sample(NamedTuple):
             return 1.0
         tilt = float(np.median((values - predicted)[strong] / (values + predicted)[strong]))
         return (1 + tilt) / max(1 - tilt, 1e-3)
+
+
+def repeats_pixels(pixels: Pixels, scale: float) -> bool:
+    """Whether rows and columns repeat as they do when a picture is enlarged by `scale` without a filter.
+
+    Programs differ in which ones they repeat, so no fitted filter would give such an enlargement.
+    """
+    for lines in (pixels, pixels.swapaxes(0, 1)):
+        some = lines[:, :: max(lines.shape[1] // _LINES, 1), 1].astype(np.int16)
+        change = abs(np.diff(some, axis=0)).mean(1)
+        if (change <= _REPEAT * change.mean()).mean() < (1 - 1 / scale) / 2:
+            return False
+    return True
 
 
 def predict(source: Pixels, copy: Still) -> tuple[Sample, Resampling | None]:

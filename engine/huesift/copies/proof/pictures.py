@@ -5,9 +5,9 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.proof.derivation import derives
+from huesift.copies.proof.derivation import came_first, derives
 from huesift.copies.proof.still import Still
-from huesift.copies.proof.surplus import OWN_PIXELS
+from huesift.copies.proof.surplus import EARLIER, OWN_PIXELS
 from huesift.decode import raw_frames
 from huesift.decode.picture import RawFrame
 
@@ -25,10 +25,16 @@ def picture_surplus(first: bytes, second: bytes) -> tuple[Phrases, Phrases]:
             # A still of an animation's first frame, or a shorter cut, may be what someone wanted.
             return ("another number of frames",), ("another number of frames",)
         if not _equal(ours, theirs) or not _equal_indices(ours, theirs):
-            return ("frames of its own",), ("frames of its own",)
+            return _own_frames(*head), _own_frames(*head[::-1])
         if ours.duration != theirs.duration:
             return ("other timing",), ("other timing",)
     return (), ()
+
+
+def _own_frames(first: RawFrame, other: RawFrame) -> Phrases:
+    """Of two unequal animations, given their first frames. Lossy ones are nearly always made from GIFs."""
+    converted = first.indices is not None and other.indices is None and not other.lossless
+    return ("frames of its own", EARLIER) if converted else ("frames of its own",)
 
 
 def _of_stills(first: Still, second: Still) -> tuple[Phrases, Phrases]:
@@ -47,7 +53,7 @@ def _unproved(still: Still, other: Still) -> Phrases:
     """What a file holds beyond another when neither was shown to be made from the other."""
     deeper = ("more bit depth",) if still.frame.bits > max(other.frame.bits, 8) else ()
     transparent = ("transparency",) if still.alpha is not None and other.alpha is None else ()
-    return OWN_PIXELS + deeper + transparent
+    return OWN_PIXELS + deeper + transparent + ((EARLIER,) if came_first(still, other) else ())
 
 
 def _beyond_equal(still: Still, other: Still) -> Phrases:

@@ -28,8 +28,8 @@ _KNOTS = 5
 _ROUNDS, _DAMPING = 3, 1e-4
 #: The weight of coefficients under a step and a half. Encoders drop them, which a fit would take for blur.
 _SMALL_WEIGHT = 0.1
-#: A filter fits exactly when it adds under this share to the error that the steps explain.
-_EXACT = 1.08
+#: A usual filter is taken as it is when no more than this share of large coefficients stray from it.
+_EXACT = 0.003
 #: A fitted filter replaces a usual one when its misfit is this many times smaller; less is overfitting.
 _BETTER = 1.15
 #: The same for clipping between passes, which is slower and has nothing to overfit.
@@ -149,7 +149,8 @@ def fit(
     down, across = (_Axis(pixels.shape[n], shape[n], source.shape[n] / shape[n] / factor) for n in (0, 1))
     busiest = np.argsort(np.square(values[:, 1:] / steps[1:]).sum(1))[-_FITTED_BLOCKS:]
     corners, values = (corners[0][busiest], corners[1][busiest]), values[busiest]
-    weights = np.where(abs(values) > 1.5 * steps, 1, _SMALL_WEIGHT) / np.sqrt(np.square(steps) / 12 + 0.1)
+    large = abs(values) > 1.5 * steps
+    weights = np.where(large, 1, _SMALL_WEIGHT) / np.sqrt(np.square(steps) / 12 + 0.1)
 
     def misfit(predicted: Floats) -> float:
         return float(np.square((predicted - values) * weights).sum())
@@ -162,7 +163,8 @@ def fit(
         clipping = replace(best, in_pillow=overshooting)
         if _CLIPPING * (other := misfit(clipping._filter(*read))) < least:
             best, least = clipping, other
-    if least < _EXACT * np.where(abs(values) > 1.5 * steps, 1, _SMALL_WEIGHT**2).sum():
+    strays = abs(best._filter(*read) - values) > steps / 2 + 1
+    if strays[large].sum() <= _EXACT * large.sum():
         return best
     fitted = replace(best, in_pillow=None)
     for _ in range(_ROUNDS):

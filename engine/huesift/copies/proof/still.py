@@ -15,6 +15,7 @@ from huesift.lazy import lazy
 
 #: Every EXIF orientation undoes itself, except the two quarter turns.
 _UNDO = {6: 8, 8: 6}
+_END = b"\xff\xd9"
 _TO_YCC = (0.299, 0.587, 0.114, 0, -0.168736, -0.331264, 0.5, 128, 0.5, -0.418688, -0.081312, 128)
 
 
@@ -108,8 +109,18 @@ class Still:
         """Y, Cb and Cr as coded. A JPEG's have not been clipped to the RGB cube."""
         if len(self.components) != 3 or self._header.info.get("adobe_transform") == 0:
             return to_ycc(self.as_coded(self.rgb))
-        ended = self._data + b"\xff\xd9"
-        return np.asarray(Image.frombytes("YCbCr", self._header.size, ended, "jpeg", "YCbCr", ""))
+        return self._decoded(self._data)
+
+    def is_encoding_of(self, pixels: Pixels) -> bool:
+        """Whether libjpeg, given `pixels` and this JPEG's settings, writes the very same picture."""
+        if len(self.components) != 3 or (sampling := JpegImagePlugin.get_sampling(self._header)) < 0:
+            return False
+        file, tables = io.BytesIO(), [one.steps.astype(int).tolist() for one in self.components]
+        Image.fromarray(pixels).save(file, "JPEG", qtables=tables, subsampling=sampling)
+        return np.array_equal(self._decoded(file.getvalue()), self.ycc)
+
+    def _decoded(self, jpeg: bytes) -> Pixels:
+        return np.asarray(Image.frombytes("YCbCr", self._header.size, jpeg + _END, "jpeg", "YCbCr", ""))
 
     @property
     def luma(self) -> Pixels:

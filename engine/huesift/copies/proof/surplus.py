@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 #: The whole of `Surplus.picture` when nothing more is known than that the pixels differ.
 OWN_PIXELS = ("pixels of its own",)
+#: Among `Surplus.picture` of the file that the other was made from, though that one may hold more besides.
+EARLIER = "the earlier generation"
 
 
 @dataclass(frozen=True, slots=True)
