@@ -167,6 +167,8 @@ def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None
         else:
             exact = copy.is_lossless or copy.components  # a gray JPEG has no chroma to be wrong about
             errors = np.zeros(64, np.float32) if exact else _codec_errors(ours, theirs)
+            if band and not exact:  # its steps are like luma's, though few blocks are busy enough to show it
+                errors = np.maximum(errors, tolerances[0].errors.min())
         tolerance = _compare(
             ours, theirs, component.steps if component else None, errors, trellis, _SHARES[band > 0]
         )

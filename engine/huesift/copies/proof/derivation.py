@@ -59,10 +59,8 @@ def came_first(still: Still, other: Still) -> bool:
         if not (still.components and other.is_lossless):
             return False
         made = predict(still.rgb, other)[0]
-        return (
-            _backward(still, other).lattice() > _EVEN
-            or (made.dropped()[1] > _DROPPED
-            and made.error() > _ROUNDED)
+        return _backward(still, other).lattice() > _EVEN or (
+            made.dropped()[1] > _DROPPED and made.error() > _ROUNDED
         )
     reduced = _backward(still, other)
     if still.components and reduced.lattice() > _EVEN:
