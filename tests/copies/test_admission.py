@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import huesift
 from bench.lookalikes import encode, member, resave, scene
@@ -123,6 +124,22 @@ def test_one_unreadable_member_of_a_crowd_raises(opened):
     index.add(pages.items())
     with pytest.raises(huesift.UnverifiedError, match="'6'"):
         index.add_if_new("upload", resave(pages["6"], np.random.default_rng(0)))
+
+
+def test_a_crowd_of_any_size_is_read_whole(opened):
+    def ticket(number, *options):
+        image = Image.new("L", (128, 96), 255)
+        draw = ImageDraw.Draw(image)
+        draw.rectangle((0, 0, 127, 20), 60)
+        draw.ellipse((70, 30, 115, 65), 120)
+        draw.text((20, 75), f"No. {number:04}", 0)
+        return encode(image, *options)
+
+    tickets, loaded = {str(number): ticket(number, "BMP") for number in range(2100)}, set()
+    index = opened(lambda key: loaded.add(key) or tickets[key])
+    index.add(tickets.items())
+    admission = index.add_if_new("upload", ticket(1777, "PNG"))
+    assert (admission.added, admission.copies[0].key, loaded) == (False, "1777", set(tickets))
 
 
 def test_a_file_that_cannot_be_read_just_now_is_not_gone(opened, tmp_path, monkeypatch):

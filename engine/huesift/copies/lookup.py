@@ -26,11 +26,16 @@ from huesift.search.cells import Cells, empty_best, unpack
 from huesift.search.neighbours import neighbours
 from huesift.store import Snapshot
 from huesift.workers.pool import Workers
+from huesift.workers.threads import spans
 
 Slots = NDArray[np.int64]
 
-#: While half of a route's candidates match, the image may have many more copies, and its lists grow by these factors.
-_WIDENINGS = (1, 8, 64)
+#: While half of a route's candidates match, the image may have many more look-alikes, and its lists grow by this factor.
+_WIDENING = 8
+#: Longer lists than this come from every cell, since a crowd of that size fills many cells of its own.
+_LONGEST_PROBED = 256
+#: Look-alikes whose signatures are held and ranked at a time, which bounds the memory.
+_RANKED_AT_ONCE = 1024
 _KINDS = (*LEVELS[:3], "unverified")
 
 
@@ -85,8 +90,8 @@ class Lookup:
     def _matches(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
         """The digest of each node, and the matches of node 0, which is the query."""
         routes = [route for route in ROUTES if route.takers(has_border(self._row["box"]))[0]]
-        for widening in _WIDENINGS:
-            breadth = LOOKUP_EFFORT.breadth * widening
+        breadth = LOOKUP_EFFORT.breadth
+        while True:
             listed = {
                 route: self._nearest(snapshot, route, route.candidates * breadth, among) for route in routes
             }
@@ -95,8 +100,8 @@ class Lookup:
             others = {name: snapshot.take(name, slots) for name in COLUMNS}
             matches = match_one(self._row, others, by_palette=len(listed[PALETTE]))
             if 2 * len(matches) < breadth * min(route.candidates for route in routes):
-                break
-        return [self._digest, *found], matches
+                return [self._digest, *found], matches
+            breadth *= _WIDENING
 
     def _nearest(
         self, snapshot: Snapshot, route: Route, wanted: int, among: Slots | None
@@ -105,7 +110,8 @@ class Lookup:
         query, count = self._row[route.column], wanted
         while True:
             if among is None:
-                slots = neighbours(snapshot, route.column, query, count, probes=route.probes)[0]
+                probes = route.probes if count <= _LONGEST_PROBED else None
+                slots = neighbours(snapshot, route.column, query, count, probes=probes)[0]
                 slots = slots[slots >= 0]
             else:
                 best, cell = empty_best(1, count), Cells.single(len(among), turned=route.turned)
@@ -131,12 +137,10 @@ def _check(matches: Matches, checker: Checker) -> dict[int, Verdict]:
     """The verdict on each node that is a copy of node 0, or that could not be checked."""
     lookalike, queues, verdicts = is_lookalike(matches), [matches], {}
     if lookalike.sum() >= CROWDED:
-        crowd = matches[lookalike]
-        signatures = checker.signatures([0, *crowd["second"].tolist()])
-        queues = [
-            nearest_by_signature(signatures, len(signatures), int(0 in signatures)),
-            matches[~lookalike],
-        ]
+        crowd, queues = matches[lookalike], [matches[~lookalike]]
+        for part in spans(len(crowd), _RANKED_AT_ONCE):
+            signatures = checker.signatures([0, *crowd["second"][part].tolist()])
+            queues.append(nearest_by_signature(signatures, len(signatures), int(0 in signatures)))
         for _, node, warp in as_links(crowd):
             if cause := checker.failures.get(node) or checker.failures.get(0):
                 verdicts[node] = unverified(cause, warp)
