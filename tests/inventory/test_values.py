@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import pillow_heif
 import pytest
@@ -89,10 +90,10 @@ def test_the_layout_of_xmp_means_nothing():
     assert lost(saved(xmp=short.replace(b'"3"', b'"4"')), saved(xmp=long)) == ("XMP properties",)
 
 
-def with_note(filler, lens):
+def with_note(filler, lens, signature=b""):
     """EXIF with a maker note whose offsets count from the start of the block, as Canon's do."""
     at = 44 + filler
-    note = struct.pack("<HHHIII", 1, 149, 2, len(lens), at + 18, 0) + lens
+    note = signature + struct.pack("<HHHIII", 1, 149, 2, len(lens), at + len(signature) + 18, 0) + lens
     main, shot = (
         struct.pack("<HHHIII", 1, 34665, 4, 1, 26, 0),
         struct.pack("<HHHIII", 1, 37500, 7, len(note), at, 0),
@@ -100,9 +101,25 @@ def with_note(filler, lens):
     return jpeg(segment(0xE1, b"Exif\0\0II*\0\x08\0\0\0" + main + shot + bytes(filler) + note))
 
 
-def test_a_maker_note_may_move():
-    assert lost(with_note(0, b"50mm f/1.8"), with_note(20, b"50mm f/1.8")) == ()
-    assert lost(with_note(0, b"50mm f/1.8"), with_note(20, b"50mm f/1.4")) == ("maker notes",)
+@pytest.mark.parametrize("signature", [b"", b"A layout that is not known"])
+def test_a_maker_note_may_move(signature):
+    note = with_note(0, b"50mm f/1.8", signature)
+    assert lost(note, with_note(300, b"50mm f/1.8", signature)) == ()
+    assert lost(note, with_note(300, b"50mm f/1.4", signature)) == ("maker notes",)
+
+
+def test_png_text_may_repeat_the_xmp():
+    packet = xmp('photoshop:Source="Archive"')
+    block = b"zTXt", b"XML:com.adobe.xmp\0\0" + zlib.compress(packet)
+    assert lost(png((b"tEXt", b"photoshop:Source\0Archive"), block), saved(xmp=packet)) == ()
+    assert lost(png((b"tEXt", b"photoshop:Source\0Attic"), block), saved(xmp=packet)) == ("PNG text",)
+
+
+def test_a_block_that_was_cut_short_is_held_by_the_whole():
+    whole = iptc((120, b"The harbour at dawn, from the ferry"))
+    cut = jpeg(segment(0xED, whole[4:-12]))
+    assert lost(cut, jpeg(whole)) == ()
+    assert lost(cut, jpeg(iptc((120, b"The station at dawn, from the ferry")))) == ("unreadable metadata",)
 
 
 def test_trailers_are_compared_by_their_bytes():

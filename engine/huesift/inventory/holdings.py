@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 UNKNOWN = "unrecognised data"
 OPAQUE = "data of its own format"
@@ -37,6 +37,13 @@ class TooLargeError(Exception):
     """A file has more structure, or more compressed text, than is read."""
 
 
+@runtime_checkable
+class Inexact(Protocol):
+    """A value that another can stand for without being equal to it."""
+
+    def matches(self, other: Hashable) -> bool: ...
+
+
 class Approximate(NamedTuple):
     """Numbers that programs round when they rewrite them, and by how much each may differ."""
 
@@ -54,6 +61,15 @@ class Approximate(NamedTuple):
                 for ours, theirs in zip(self.numbers, other.numbers, strict=True)
             )
         )
+
+
+class Fragment(NamedTuple):
+    """What is left of a block that a program cut short. A file with the whole block has it."""
+
+    data: bytes
+
+    def matches(self, other: Hashable) -> bool:
+        return isinstance(other, bytes) and self.data in other
 
 
 class Either(frozenset[Hashable]):
@@ -104,13 +120,11 @@ class Inventory:
     def _has(self, key: Hashable, value: Hashable) -> bool:
         values = self._values.get(key, ())
         if isinstance(value, Either):
-            return not value.isdisjoint(values)
+            return any(self._has(key, form) for form in value)
         if value in values:
             return True
         return (
-            isinstance(value, Approximate)
-            and len(values) <= _MAX_APPROXIMATE
-            and any(map(value.matches, values))
+            isinstance(value, Inexact) and len(values) <= _MAX_APPROXIMATE and any(map(value.matches, values))
         )
 
 

@@ -1,5 +1,9 @@
 """Maker notes: equal if their bytes are, or if they are the same directory written at another offset."""
 
+import re
+from collections.abc import Hashable
+from typing import NamedTuple
+
 from huesift.decode.tags import TYPE_SIZES, Tags
 from huesift.inventory.holdings import MAKER_NOTES, Either, Inventory, digest, gaps, is_padding
 
@@ -8,13 +12,41 @@ _STARTS = (0, 8, 12, 14, 18, 6, 10, 2)
 #: More entries than any maker writes.
 _MAX_ENTRIES = 512
 _HEADERS = (b"II*\0", b"MM\0*")
+_NONZERO = re.compile(rb"[^\0]")
+
+
+class _Placed(NamedTuple):
+    """A note of any layout, and the offset at which it lies."""
+
+    at: int
+    note: bytes
+
+    def matches(self, other: Hashable) -> bool:
+        """Whether the notes differ only in offsets, each by the distance between the two."""
+        if not isinstance(other, _Placed) or len(other.note) != len(self.note):
+            return False
+        ours, theirs, end = self.note, other.note, 0
+
+        def is_offset(word: slice) -> bool:
+            return any(
+                int.from_bytes(ours[word], order) - int.from_bytes(theirs[word], order) == self.at - other.at
+                for order in ("little", "big")
+            )
+
+        changes = (int.from_bytes(ours) ^ int.from_bytes(theirs)).to_bytes(len(ours))
+        while change := _NONZERO.search(changes, end):
+            words = (slice(at, at + 4) for at in range(change.start(), max(end, change.start() - 3) - 1, -1))
+            if not (word := next(filter(is_offset, words), None)):
+                return False
+            end = word.stop
+        return True
 
 
 def hold_maker_note(found: Inventory, at: int, note: bytes) -> None:
     """Record the `note` that lies at the offset `at` in an EXIF block or TIFF file."""
     if is_padding(note):
         return
-    forms = [digest(note.rstrip(b"\0"))]
+    forms: list[Hashable] = [digest(note.rstrip(b"\0")), _Placed(at, note)]
     if parsed := _parse(found, at, note):
         values, rest = parsed
         forms.append(values + digest(rest))

@@ -4,7 +4,7 @@ import re
 import struct
 
 from huesift.inventory import fields
-from huesift.inventory.holdings import DAMAGED, Inventory, digest, text_of
+from huesift.inventory.holdings import DAMAGED, Fragment, Inventory, digest, is_padding, text_of
 from huesift.inventory.profiles import hold_profile
 from huesift.inventory.xmp import read_xmp
 
@@ -58,7 +58,14 @@ def read_resources(found: Inventory, data: bytes) -> None:
             break
         _hold_resource(found, kind, data[at + 7 : at + 7 + name_length], data[start:end])
         at = end + (end - start) % 2
-    found.hold_bytes(DAMAGED, "resources", data[at:])
+    _hold_rest(found, data, at)
+
+
+def _hold_rest(found: Inventory, data: bytes, at: int) -> None:
+    """Hold what could not be read. libvips writes only the first quarter of these blocks into a TIFF."""
+    found.show("resources", data)
+    if not is_padding(data[at:]):
+        found.hold(DAMAGED, "resources", Fragment(data[at:].rstrip(b"\0")))
 
 
 def _hold_resource(found: Inventory, kind: int, name: bytes, body: bytes) -> None:
@@ -109,4 +116,4 @@ def _read_fields(found: Inventory, data: bytes) -> None:
             found.hold_bytes("IPTC fields", ("iptc", record, number), value)
     for event, (day, time) in _IPTC_MOMENTS.items():
         fields.hold_moment(found, event, f"{clock[day]}T{clock[time]}".strip("T"))
-    found.hold_bytes(DAMAGED, "iptc", data[at:])
+    _hold_rest(found, data, at)

@@ -21,7 +21,7 @@ from huesift.inventory.holdings import (
 from huesift.inventory.photoshop import read_iptc, read_resources
 from huesift.inventory.profiles import PROFILE, hold_code_points, hold_profile
 from huesift.inventory.trailers import hold_trailer
-from huesift.inventory.xmp import read_xmp
+from huesift.inventory.xmp import has_property, read_xmp
 
 _PIXELS = frozenset({b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"fcTL", b"fdAT", b"IEND"})
 #: sRGB, the time of saving, the palette's histogram, Apple's offsets, ImageMagick's canvas and orientation.
@@ -79,7 +79,10 @@ def read_png(found: Inventory, data: bytes) -> None:
             hold_trailer(found, body)
         elif kind not in _PIXELS and kind not in _NOTHING and kind not in _SRGB:
             _read_chunk(found, kind, body, seen)
-    for name, text in sorted(texts, key=lambda entry: entry[0].startswith("exif:")):
+    # Blocks first, since the other texts may repeat them.
+    for name, text in sorted(
+        texts, key=lambda entry: not entry[0].lower().startswith(("xml:", "raw profile"))
+    ):
         _read_text(found, name, text)
     if not seen.keys() & {b"iCCP", b"sRGB", b"cICP"}:  # which override these two
         for kind in _SRGB.keys() & seen.keys():
@@ -158,7 +161,7 @@ def _read_text(found: Inventory, name: str, value: bytes) -> None:
             _RAW_PROFILES[keyword[17:]](found, block)
     elif keyword in _TEXTS:
         fields.hold_text(found, _TEXTS[keyword], text_of(value), "PNG text")
-    elif name.startswith("exif:") and has_tag(found, name):
-        pass  # ImageMagick repeats each tag of the file's EXIF block as text
-    elif not _NO_TEXT.fullmatch(keyword):
+    elif (name.startswith("exif:") and has_tag(found, name)) or has_property(found, name, text_of(value)):
+        pass  # ImageMagick repeats each tag of the file's EXIF block, and each XMP property, as text
+    elif text_of(value) and not _NO_TEXT.fullmatch(keyword):
         found.hold("PNG text", ("text", name), digest(text_of(value).encode()))

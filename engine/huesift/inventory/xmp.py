@@ -99,6 +99,8 @@ _WRAPPER = re.compile(rb"<\?xpacket[^<>]*\?>|<\?xml[^<>]*\?>")
 #: A larger packet is compared as bytes. Those with a depth map or a long history are a few megabytes.
 _MAX_BYTES = 16 << 20
 _MAX_DEPTH = 40
+#: Starts the keys that note which texts each property has.
+_PROPERTY = "property"
 #: What lets a small packet grow when it is parsed: entities, which need a document type, and a very long
 #: namespace, which is repeated in every name. XMP has neither. Zero bytes could hide them, as UTF-16.
 _LONG_NAMESPACE = re.compile(rb"""xmlns(?:[^=<>]{200}|[^=<>]*+=\s*+(?:"[^"]{200}|'[^']{200}))""")
@@ -127,11 +129,22 @@ def read_xmp(found: Inventory, packet: bytes) -> None:
     groups: dict[str, dict[int, exif_tags.Value]] = {}
     for name, node in properties:
         space, _, local = name[1:].partition("}")
+        for text in _leaves(node):
+            found.show((_PROPERTY, local, text), True)
         prefix = _PREFIXES.get(space, space)
         _hold_property(found, prefix, f"{prefix}:{local}", node, groups)
     for group, values in groups.items():
         values.pop(306, None)  # tiff:DateTime repeats the time of saving
         exif_tags.hold_tags(found, group, values)
+
+
+def has_property(found: Inventory, name: str, text: str) -> bool:
+    """Whether the packets read so far have this text in the property of this name, such as "dc:title"."""
+    return found.knows((_PROPERTY, name.partition(":")[2], text))
+
+
+def _leaves(node: Node) -> list[str]:
+    return [node] if isinstance(node, str) else [text for _, part in node[1] for text in _leaves(part)]
 
 
 def _properties(root: ElementTree.Element) -> Iterator[tuple[str, Node]]:
