@@ -30,7 +30,7 @@ from huesift.workers.threads import spans
 
 Slots = NDArray[np.int64]
 
-#: While half of a route's candidates match, the image may have many more look-alikes, and its lists grow by this factor.
+#: While half of a route's candidates match, the image may have more look-alikes, and its lists grow by this factor.
 _WIDENING = 8
 #: Longer lists than this come from every cell, since a crowd of that size fills many cells of its own.
 _LONGEST_PROBED = 256
