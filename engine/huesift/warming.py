@@ -6,6 +6,7 @@ import tempfile
 import numpy as np
 from PIL import Image
 
+from huesift.copies.proof import prove
 from huesift.describe.voters import METHODS
 from huesift.index import Index
 
@@ -17,6 +18,8 @@ def warmup() -> None:
     files = {kind: io.BytesIO() for kind in ("PNG", "JPEG")}
     for kind, file in files.items():
         picture.save(file, kind)
+    picture.resize((150, 150), Image.Resampling.BILINEAR).save(smaller := io.BytesIO(), "JPEG")
+    prove(files["PNG"].getvalue(), smaller.getvalue())
     with (
         tempfile.TemporaryDirectory(prefix="huesift-") as folder,
         Index.open(folder, create=True, loader=files.get, workers=1) as index,

@@ -144,8 +144,8 @@ def weighed(verdict: Verdict, proof: Proof | None) -> Verdict:
 
 
 def _weight(surplus: Surplus) -> int:
-    """0 if its picture is in the other file, 1 if it only differs, 2 if it is known to hold more."""
-    return bool(surplus.picture) + any(phrase not in OWN_PIXELS for phrase in surplus.picture)
+    """0 if its picture is in the other file, 1 if it only differs, and one more for each thing it is known to hold."""
+    return bool(surplus.picture) + sum(phrase not in OWN_PIXELS for phrase in surplus.picture)
 
 
 def listed(phrases: Sequence[str]) -> str:

@@ -49,7 +49,7 @@ def _lattice(pixels: Pixels, picture: Picture) -> Pixels:
 
 def _transform(plane: NDArray[Any]) -> Plane:
     """The 63 AC coefficients of each block."""
-    return dct(split(plane))[:, 1:]
+    return np.asarray(dct(split(plane))[:, 1:], np.float32)
 
 
 def _unclipped(*lattices: Pixels) -> NDArray[np.bool_]:

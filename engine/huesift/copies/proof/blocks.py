@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 #: The top rows and the left columns of some blocks.
 Corners = tuple[NDArray[np.intp], NDArray[np.intp]]
 
@@ -17,7 +17,7 @@ def _basis(side: int) -> NDArray[np.float64]:
     at = np.arange(side)
     cosines = np.cos(np.outer(at + 0.5, at) * np.pi / side) * np.sqrt(np.where(at, 2, 1) / side)
     line = np.kron(np.eye(8 // side), cosines)
-    return np.kron(line, line)
+    return np.asarray(np.kron(line, line), np.float64)
 
 
 _DCT = _basis(8).astype(np.float32)

@@ -67,7 +67,7 @@ def _averaged(plane: Pixels, factors: tuple[int, int]) -> Floats:
     return total / np.float32(down * across)
 
 
-def _unblurred(plane: Floats, factors: tuple[int, int]) -> Floats:
+def _unblurred(plane: Plane, factors: tuple[int, int]) -> Plane:
     for factor in factors:
         if factor == 2 and max(factors) == 2:
             padded = np.pad(plane, ((3, 3), (0, 0)), "symmetric")
@@ -153,7 +153,8 @@ def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None
     """The tolerance within which `predicted` gives `copy` everywhere and in colour, or None if it does not."""
     if copy.components and sample.strays() < _REPRODUCIBLE and copy.is_encoding_of(predicted):
         return Tolerance(sample.steps / 2 + _ROUNDING, _SHARES[0][0])
-    ycc, tolerances = to_ycc(predicted), []
+    ycc = to_ycc(predicted)
+    tolerances: list[Tolerance] = []
     trellis = sample.strays() - 2 * sample.strays(outward=True) > _TRELLIS_SHARE
     for band in range(3):
         component: Component | None = copy.components[band] if band < len(copy.components) else None

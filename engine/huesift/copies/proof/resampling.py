@@ -38,7 +38,7 @@ _CLIPPING = 1.01
 
 def _cubic(distance: Array) -> Array:
     t = np.minimum(abs(distance), 2)
-    return np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, ((-0.5 * t + 2.5) * t - 4) * t + 2)
+    return np.asarray(np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, ((-0.5 * t + 2.5) * t - 4) * t + 2))
 
 
 def _box(distance: Array) -> Array:
@@ -131,7 +131,16 @@ class Resampling:
             tables += starts.astype(np.int64), axis.weights(self.shape, distances[:, 0])
         rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
         out = np.empty((self.axes[0].target, self.axes[1].target, 3), np.uint8)
-        rescale(rows, *tables, np.empty(rows.shape[1], np.float32), out.reshape(len(out), -1))
+        tops, downwards, lefts, sideways = tables
+        rescale(
+            rows,
+            tops,
+            downwards,
+            lefts,
+            sideways,
+            np.empty(rows.shape[1], np.float32),
+            out.reshape(len(out), -1),
+        )
         return out
 
 

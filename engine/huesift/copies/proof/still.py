@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, JpegImagePlugin
 
 from huesift.copies.proof.blocks import Floats
-from huesift.decode import format_of
 from huesift.decode.colour import CodePoints, Profile, conversion
+from huesift.decode.formats import format_of
 from huesift.decode.picture import Pixels, RawFrame, upright
 from huesift.lazy import lazy
 
