@@ -11,7 +11,7 @@ import pytest
 import simplejpeg
 from PIL import Image, ImageFile
 
-from huesift.decode import MAX_PIXELS, decode, decode_frames, edition, raw_frames, worth_retrying
+from huesift.decode import MAX_PIXELS, decode, decode_frames, edition, raw_frames
 from huesift.decode.jpeg import coded_luminance, luminance_steps
 from huesift.errors import DecoderError, ImageError
 from tests.encoded import chunk, directory, encode, png, scene, segment, tiff
@@ -224,11 +224,8 @@ def test_raw_is_never_described_from_its_preview():
 
 def test_heic_without_its_extra(files, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ImageError, match=r"huesift\[heic\]") as caught:
+    with pytest.raises(ImageError, match=r"huesift\[heic\]"):
         decode(files["HEIC"])
-    assert not worth_retrying(str(caught.value))
-    monkeypatch.undo()
-    assert worth_retrying(str(caught.value)) and not worth_retrying("the file is empty")
 
 
 def test_too_many_pixels_are_refused_from_the_header(files, monkeypatch):

@@ -240,3 +240,10 @@ def test_members_named_as_queries_share_one_listing(tmp_path, opened):
     assert encoded(f"{path}::0.jpg") == jpeg(7)
     with pytest.raises(ImageError, match="no such member"):
         encoded(f"{path}::1.jpg")
+
+
+def test_members_are_read_in_place_when_there_is_no_room_for_copies(index, tmp_path, caplog):
+    index.add(pack(tmp_path / "a.tar.gz", jpegs(3)))
+    with prepared(all_refs(index), folder=tmp_path / "missing") as ready:
+        assert sorted(map(read_ref, ready)) == sorted(jpegs(3).values())
+    assert "free some space" in caplog.text

@@ -16,7 +16,7 @@ from huesift.errors import InputError
 from huesift.ingest import adding
 from huesift.ingest.reading import read_chunk
 from huesift.workers import processes
-from huesift.workers.pool import Crashed, Workers, deadline
+from huesift.workers.pool import Crashed, Failed, Workers, deadline
 from tests.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -118,10 +118,29 @@ def test_a_script_without_a_main_guard_that_forks(tmp_path):
     assert not os.listdir(tmp_path / "temp")
 
 
+def obey_or_divide(item):
+    return obey(item) if isinstance(item, str) else 6 // item
+
+
+def test_an_item_that_crashes_or_raises_fails_alone(isolated):
+    results = list(isolated.map_items(obey_or_divide, iter([1, "crash", 2, 0, 3]), heavy=False))
+    assert results[::2] == [6, 3, 2] and all(isinstance(result, Failed) for result in results[1::2])
+    assert "crashed" in results[1].reason and "ZeroDivisionError" in results[3].reason
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_heavy_items_are_not_drawn_far_ahead(isolate):
+    drawn = []
+    items = (drawn.append(number) or number for number in range(20))
+    with contextlib.closing(Workers(2, isolate=isolate)) as workers:
+        for number in workers.map_items(abs, items, heavy=False, weigh=lambda _: 200 << 20):
+            assert len(drawn) <= number + 2
+    assert number == 19
+
+
 def read_or_crash(job, chunk):
-    for entries in chunk.pieces(job.rules, adding.Outcome().coverage):
-        if any(entry.key.endswith("crash.jpg") for entry in entries):
-            obey("crash")
+    if any(entry.key.endswith("crash.jpg") for entry in chunk.listed(job.rules)):
+        obey("crash")
     return read_chunk(job, chunk)
 
 

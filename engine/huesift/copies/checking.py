@@ -18,6 +18,7 @@ from huesift.copies.reading import Content, Reader, Source, read
 from huesift.copies.transform import Transform
 from huesift.copies.verdict import Verdict
 from huesift.progress import Progress, silent
+from huesift.workers.budget import FILES
 from huesift.workers.pool import Failed, Workers
 
 Result = TypeVar("Result")
@@ -86,7 +87,9 @@ class Checker:
         """For each job, `function` of its nodes' contents, and then of its item in each of `more`."""
         tasks = (([*map(self.reader.source, nodes)], rest) for nodes, *rest in zip(jobs, *more, strict=True))
         run, count = functools.partial(_run, function), len(jobs)
-        results = self._workers.map_items(run, tasks, count=count, heavy=count >= _HEAVY, warm=_warm)
+        results = self._workers.map_items(
+            run, tasks, count=count, heavy=count >= _HEAVY, warm=_warm, weigh=_carried
+        )
         for done, result in enumerate(results, 1):
             if isinstance(result, Failed):
                 holders = (self.reader.locations[node].holders for node in jobs[done - 1])
@@ -104,7 +107,13 @@ def unverified(cause: str, warp: Transform) -> Verdict:
 
 def _run(function: Callable[..., Result], task: tuple[Sequence[Source], Sequence[Any]]) -> Result:
     sources, rest = task
-    return function(*map(read, sources), *rest)
+    with FILES.reserved(sum(source[0].size for source in sources if isinstance(source, list))):
+        return function(*map(read, sources), *rest)
+
+
+def _carried(task: tuple[Sequence[Source], Sequence[Any]]) -> int:
+    """The bytes of content that travel with a task, as those from a loader do."""
+    return sum(len(one) if isinstance(one, bytes) else getattr(one, "nbytes", 0) for one in task[0])
 
 
 def _judge(first: Content, second: Content, warp: Transform, *, explain: bool = False) -> Verdict:

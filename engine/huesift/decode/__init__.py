@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,6 @@ from numpy.typing import NDArray
 from huesift.decode.formats import (
     FORMAT_NAMES,
     HEAD_BYTES,
-    HEIC_REASON,
     RAW_REASON,
     format_of,
     has_image_extension,
@@ -47,7 +45,6 @@ __all__ = [
     "has_image_extension",
     "is_image",
     "raw_frames",
-    "worth_retrying",
 ]
 
 _NO_MEMORY_REASON = "not enough memory to decode it: free some, or use fewer workers"
@@ -130,13 +127,6 @@ def edition() -> str:
         with contextlib.suppress(metadata.PackageNotFoundError):
             digest.update(f"{name} {metadata.version(name)}".encode())
     return digest.hexdigest()
-
-
-def worth_retrying(reason: str) -> bool:
-    """Whether bytes refused for this reason might be read now, since the fault was not theirs."""
-    if reason == HEIC_REASON:
-        return importlib.util.find_spec("pillow_heif") is not None
-    return reason == _NO_MEMORY_REASON
 
 
 def _readable_format(data: bytes) -> str:

@@ -34,7 +34,8 @@ from huesift.workers.threads import spans
 
 __all__ = ["Skipped", "Summary", "add"]
 
-Slots = Ids = NDArray[np.int64]
+Slots = NDArray[np.int64]
+Ids = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -14,6 +14,7 @@ from huesift.decode import decode
 from huesift.images import encoded
 from huesift.opening import refs
 from huesift.sources.content import Ref, prepared, read_ref
+from huesift.workers.budget import FILES
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:
@@ -77,9 +78,10 @@ class Thumbnails:
 
 
 def _render(side: int, content: Ref | str) -> str:
-    data = read_ref(content) if isinstance(content, Ref) else encoded(content) or b""
-    # `side` bounds the long side here, and the mean side there.
-    return _encode(decode(data, side=side * 3 // 4).pixels, side)
+    with FILES.reserved(content.size if isinstance(content, Ref) else 0):
+        data = read_ref(content) if isinstance(content, Ref) else encoded(content) or b""
+        # `side` bounds the long side here, and the mean side there.
+        return _encode(decode(data, side=side * 3 // 4).pixels, side)
 
 
 def _encode(pixels: NDArray[np.uint8], side: int) -> str:

@@ -1,6 +1,7 @@
 """Reading an indexed image again, for the pixel check and the report."""
 
 import contextlib
+import logging
 import os
 import tempfile
 from collections import defaultdict
@@ -10,12 +11,14 @@ from typing import NamedTuple
 import xxhash
 
 from huesift.decode import MAX_BYTES
-from huesift.errors import HuesiftError, ImageError
+from huesift.errors import ImageError
 from huesift.sources.archives import open_container
 from huesift.sources.entries import ARCHIVE, CALLER, MEMBER, archive_of, reason_for
 from huesift.sources.fetching import TOO_LARGE, read_start
 from huesift.workers.budget import FILES
 from huesift.workers.pool import Workers, deadline
+
+_log = logging.getLogger(__name__)
 
 
 class Ref(NamedTuple):
@@ -52,6 +55,7 @@ def prepared(
     """The same images, each cheap to read. Members that can only be reached in order are copied out in one pass.
 
     The copies go to a private folder inside `folder`, which a cluster's workers must be able to reach.
+    If there is no room for them, the members are read where they lie.
     """
     wanted: dict[str, dict[int, int]] = defaultdict(dict)
     for ref in refs:
@@ -74,11 +78,13 @@ def prepared(
                     at += size
             list((workers or Workers()).map(_copy_out, tasks, heavy=False))
         except OSError as error:
-            size = sum(size for sizes in wanted.values() for size in sizes.values())
-            raise HuesiftError(
-                f"cannot copy {size:,} bytes of compressed members to {folder or 'the temporary folder'}: "
-                f"{reason_for(error)}; free some space{'' if folder else ', or set TMPDIR'}"
-            ) from error
+            _log.warning(
+                "cannot copy compressed members to %s (%s), so reading them will be slow; free some space",
+                folder or "the temporary folder",
+                reason_for(error),
+            )
+            stack.close()
+            copies.clear()
         places = (copies.get((archive_of(ref.key), ref.place), (ref.key, ref.place)) for ref in refs)
         yield [ref._replace(key=key, place=place) for ref, (key, place) in zip(refs, places, strict=True)]
 

@@ -79,7 +79,7 @@ class Tar(Container):
 def _decompressed(file: io.BufferedReader) -> IO[bytes]:
     """The file itself if it is a plain tar. Names lie, so its first bytes decide."""
     head = file.peek(BLOCK)[:BLOCK]
-    return file if is_header(head) or head[:2] not in _DECOMPRESSORS else _DECOMPRESSORS[head[:2]](file)  # type: ignore[no-any-return]
+    return file if is_header(head) or head[:2] not in _DECOMPRESSORS else _DECOMPRESSORS[head[:2]](file)
 
 
 def _seek(stream: IO[bytes], offset: int) -> None:

@@ -24,6 +24,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 from huesift.errors import HuesiftError
+from huesift.workers.budget import share_budget
 
 #: Several times what the largest picture that is accepted takes to decode.
 HANG_SECONDS = 60
@@ -75,8 +76,6 @@ def _serve(pipe: Any, parent: int, folder: str, hang_seconds: int) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the default action also ends a loop in C
         _alarm_seconds = hang_seconds
         threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
-    from huesift.workers.budget import share_budget
-
     share_budget(folder, _timer_stopped)
     gc.freeze()  # a collection would touch, and so copy, every page shared with the parent
     with contextlib.suppress(EOFError, OSError):
@@ -182,7 +181,7 @@ class ProcessPool(Executor):
             future.set_exception(error)
 
     def _call(self, future: Future[Any], message: bytes) -> bytes:
-        worker, sound = self._idle.get(), False
+        worker, usable = self._idle.get(), False
         try:
             if worker is None or not worker.is_alive():
                 worker = _Worker(self._folder, fork=False)
@@ -192,13 +191,13 @@ class ProcessPool(Executor):
                 self._busy[future] = worker
             message = worker.call(message)
             with self._lock:
-                sound = self._busy.pop(future, None) is not None
+                usable = self._busy.pop(future, None) is not None
             return message
         finally:
-            if worker and not sound:
+            if worker and not usable:
                 self._stop(future)
                 worker.close()
-            self._idle.put(worker if sound else None)
+            self._idle.put(worker if usable else None)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """End every process now. In a forked child, which does not own them, do nothing."""
