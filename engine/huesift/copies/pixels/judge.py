@@ -16,11 +16,12 @@ from huesift.copies.pixels.deciding import decide
 from huesift.copies.pixels.keeper import prefer, prefer_by_file
 from huesift.copies.pixels.measuring import measure
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.pyramid import Content, Pyramid
+from huesift.copies.pixels.pyramid import CLOSE_SIDE, Content, Pyramid
 from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples
 from huesift.copies.pixels.timeline import Timeline
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.copies.verdict import Verdict
+from huesift.decode import decode
 from huesift.decode.picture import Pixels
 
 #: An image is the coarser of a pair if it has under this share of the other's pixels on the same ground.
@@ -83,12 +84,21 @@ def _examine_first_frames(rough: Overlay) -> tuple[Evidence, Overlay, Comparison
         return Evidence(equal=True, data_images=data_images), Overlay(*images, IDENTITY), None
     evidence, overlay, pair = _examine(rough)
     one, two = (image.picture for image in images)
+    if one.alpha and two.alpha and decide(evidence).kind == "same":
+        on_black = _examine(Overlay(_on_black(overlay.base), _on_black(overlay.other), overlay.warp))[0]
+        if decide(on_black).kind != "same":
+            return on_black, overlay, pair
     # An 8-bit blank is displayed as it is stored, and one that was saved again is only a plain colour.
     if not (evidence.blank and max(one.depth, two.depth) <= 8 and one.quality != two.quality):
         evidence = replace(evidence, data_images=data_images)
     if not data_images and decide(evidence).kind != "same" and has_equal_pixels(*images):
         return Evidence(equal=True), Overlay(*images, IDENTITY), None
     return evidence, overlay, pair
+
+
+def _on_black(image: Pyramid) -> Pyramid:
+    """A transparent image on black, where its white parts show."""
+    return image.frame(decode(image.content, side=CLOSE_SIDE, ground=(0, 0, 0)).pixels)
 
 
 def _with_later_frames(first: Evidence, overlay: Overlay) -> Evidence:
