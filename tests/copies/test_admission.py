@@ -239,3 +239,10 @@ def test_a_lookup_among_some_rows_loads_and_returns_no_others(opened):
     view = IndexView(index.store, snapshot, lambda key: loads.append(key) or files[key])
     found = Lookup(batch.rows, data, Workers(1)).find(view, among=snapshot.find_keys(["crop"]))
     assert [finding.copy.key for finding in found] == loads == ["crop"]
+
+
+def test_compare_prefers_the_file_that_a_sweep_keeps():
+    bare, captioned = saved(90), encode(PHOTO, "JPEG", quality=90, comment="The harbour")
+    verdict = huesift.compare(bare, captioned)
+    assert (verdict.kind, verdict.better, verdict.why) == ("same", -1, "it has a comment")
+    assert huesift.compare(captioned, bare).better == 1

@@ -14,6 +14,8 @@ from huesift.copies.files import File, files_at, identity
 from huesift.copies.geometry import COLUMNS, has_border, match_one
 from huesift.copies.groups import IDENTICAL, as_copy
 from huesift.copies.matches import Matches, as_links
+from huesift.copies.proof import prove
+from huesift.copies.proving import weighed
 from huesift.copies.reading import Content, IndexView, Location, is_gone
 from huesift.copies.similar import alike
 from huesift.copies.verdict import Verdict
@@ -177,6 +179,9 @@ def _compare(*images: tuple[NDArray[Any], Location]) -> Verdict:
         (verdict,) = checker.judge(links, explain=True)
     if verdict.kind == "different":
         return replace(verdict, kind=looks.kind, score=looks.score)
+    first, second = (location.content for location in locations)
+    if verdict.kind == "same" and isinstance(first, bytes) and isinstance(second, bytes):
+        return weighed(verdict, prove(first, second))
     return replace(verdict, score=looks.score) if verdict.kind == "unverified" else verdict
 
 
