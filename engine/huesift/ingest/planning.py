@@ -61,8 +61,8 @@ class Plan:
 
     def entries(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         page: list[Entry] = []
-        carried = 0
-        for entry in entries:
+        carried, rest = 0, iter(entries)
+        for entry in rest:
             if entry.origin == CALLER:
                 yield entry
                 continue
@@ -72,6 +72,8 @@ class Plan:
             if len(page) >= _PAGE or carried >= _PAGE_BYTES:
                 yield from self._to_read(page)
                 page, carried = [], 0
+                if self._has_work and not self._snapshot.segments and not len(self._facts):
+                    yield from rest  # a new index holds nothing back
         if page:
             yield from self._to_read(page)
 
