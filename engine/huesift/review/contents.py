@@ -11,11 +11,13 @@ from typing import NamedTuple, TypeVar
 import xxhash
 
 from huesift.copies.proving import HEAVY_PAIRS, Proof, ProofCache, Proved, proved
+from huesift.decode import MAX_BYTES
 from huesift.errors import ImageError
 from huesift.lazy import lazy
 from huesift.progress import Progress
 from huesift.review import disk
 from huesift.review.disk import Seen
+from huesift.workers.budget import FILES
 from huesift.workers.pool import Failed, Workers
 from huesift.workers.threads import spans, thread_map
 
@@ -185,11 +187,15 @@ def _verdict_key(first: bytes, second: bytes) -> bytes:
 def _on_files(function: Callable[[bytes, bytes], Result], files: Sequence[tuple[str, bytes]]) -> Result:
     """Work on the very bytes that were hashed."""
     contents = []
-    for path, key in files:
-        contents.append(data := Path(path).read_bytes())
-        if key != xxhash.xxh3_128_digest(data) and key != hashlib.sha256(data).digest():
-            raise ImageError("a file changed while it was checked")
-    return function(*contents)
+    sizes = [os.path.getsize(path) for path, _ in files]
+    if max(sizes) > MAX_BYTES:
+        raise ImageError(f"a file is over the limit of {MAX_BYTES:,} bytes")
+    with FILES.reserved(sum(sizes)):
+        for path, key in files:
+            contents.append(data := Path(path).read_bytes())
+            if key != xxhash.xxh3_128_digest(data) and key != hashlib.sha256(data).digest():
+                raise ImageError("a file changed while it was checked")
+        return function(*contents)
 
 
 def _compare(copy: bytes, keeper: bytes) -> Likeness:
