@@ -44,6 +44,11 @@ def spotted(image, colour, side):
     return image
 
 
+def grainy(image, sigma):
+    noise = np.random.default_rng(0).normal(0.5, sigma, (image.height, image.width, 1))
+    return Image.fromarray((np.asarray(image) + noise).clip(0, 255).astype(np.uint8))
+
+
 def can_go(first, second):
     """For each file, whether its picture is shown to be in the other. The order given must not matter."""
     surplus = prove(first, second)
@@ -70,6 +75,7 @@ PLAIN = {
     "bicubic": lambda image: jpeg(scaled(image, 0.9, BICUBIC), 85),
     "bilinear": lambda image: jpeg(scaled(image, 0.6, BILINEAR), 70),
     "box": lambda image: jpeg(scaled(image, 0.45, BOX), 80),
+    "nearest": lambda image: jpeg(scaled(image, 0.55, NEAREST), 75),
     "a filter that must be fitted": lambda image: jpeg(scaled(image.filter(ImageFilter.SMOOTH), 0.7), 90),
     "smaller PNG": lambda image: png(scaled(image, 0.5)),
     "PNG": png,
@@ -111,6 +117,10 @@ WORSE = {
     "reduced and enlarged": lambda image: png(scaled(image, 0.8).resize(image.size, LANCZOS)),
     "saved again": jpeg,
     "saved finer": lambda image: jpeg(image, 96),
+    "PNG by way of a like JPEG": lambda image: png(opened(jpeg(image, 90))),
+    "PNG by way of a finer JPEG": lambda image: png(opened(jpeg(image, 94))),
+    "with grain": lambda image: jpeg(grainy(image, 1.5), 100),
+    "with more grain": lambda image: jpeg(grainy(image, 2.5), 100),
     "GIF": lambda image: encode(image, "GIF"),
 }
 
@@ -136,10 +146,22 @@ def test_copy_with_a_small_mark_stays(photo, name, colour):
     assert can_go(source, PLAIN[name](spotted(opened(source), colour, 7))) == (False, False)
 
 
+def test_jpeg_of_a_drawing_is_not_taken_for_the_earlier():
+    for seed in range(4):
+        drawing = scene(seed)
+        assert EARLIER not in prove(jpeg(drawing, 80), png(drawing))[0].picture
+
+
 def test_copy_that_differs_only_in_colour_stays(photo):
     luma, blue, red = photo.convert("YCbCr").split()
     red.paste(red.crop((96, 96, 112, 112)).point(lambda level: level + 12), (96, 96))
     assert can_go(png(photo), jpeg(Image.merge("YCbCr", (luma, blue, red)), 85)) == (False, False)
+
+
+@pytest.mark.parametrize("name", ["quality 50", "Lanczos", "smaller PNG", "WebP"])
+def test_slight_tint_stays(photo, name):
+    warmer = Image.fromarray((np.asarray(photo) + np.array([2, 0, -2])).clip(0, 255).astype(np.uint8))
+    assert can_go(png(photo), PLAIN[name](warmer)) == (False, False)
 
 
 def test_twin_with_a_flipped_bit_never_replaces_its_source(photo):

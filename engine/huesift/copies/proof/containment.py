@@ -22,13 +22,17 @@ _ROUNDING = np.array([8] + [1] * 63, np.float32)
 _FLOOR = 4.0
 #: The least and the most that an inexact filter is allowed, as a share of a block's contrast: in luma, and
 #: in chroma, which encoders subsample each in their own way.
-_SHARES = (0.01, 0.15), (0.1, 0.5)
+_SHARES = (0.02, 0.15), (0.1, 0.5)
 #: A block may be this many times as inexact as the usual busy block, which is this quantile of them.
-_OUTLIER, _USUAL = 5.0, 0.75
+_OUTLIER, _USUAL = 5.0, 0.8
 #: Contrast that every block is taken to have, so that flat ones have a share too.
 _BASE_CONTRAST = 24.0
 #: A codec whose steps are unknown may err by this many times its root mean square error in busy blocks.
 _PEAK_ERROR = 4.5
+#: The norm of such a codec's errors in a block is at most this many times its largest in one coefficient.
+_BLOCK_ERROR = 3.0
+#: Converters shift a whole plane by up to this many levels. More is a change of tone, tint or saturation.
+_DRIFT = 0.7
 #: More error than this, in levels, is not coding noise: WebP at quality 10 stays below it on most photos.
 _MAX_NOISE = 12.0
 #: Trellis quantisation rounds down by up to this many steps. It is allowed when this share of coefficients need it.
@@ -122,6 +126,12 @@ def _beyond_steps(ours: Plane, theirs: Plane, predicted: Floats, steps: Floats, 
     return unexplained
 
 
+def _drift(expected: Floats, found: Floats) -> float:
+    """The root mean square, in levels, of the offset and gain between blocks' means. Coding noise averages out."""
+    error, centred = found - expected, expected - expected.mean()
+    return float(np.hypot(error.mean(), (error * centred).mean() / np.hypot(centred.std(), 1)))
+
+
 def _compare(
     ours: Plane,
     theirs: Plane,
@@ -131,14 +141,21 @@ def _compare(
     shares: tuple[float, float],
 ) -> Tolerance | None:
     """Compare a plane of the copy with its prediction: by a JPEG's `steps`, or else by `errors`."""
-    excesses, contrasts, errors = [], [], errors + _ROUNDING
+    excesses, contrasts, levels, errors = [], [], [], errors + _ROUNDING
     for strip, guess in _strips(ours, theirs):
         predicted = dct(split(guess) - np.float32(128))
         if steps is None:
-            excesses.append(_beyond(dct(split(strip.astype(np.float32) - guess, "constant")), errors))
+            differences = dct(split(strip.astype(np.float32) - guess, "constant"))
+            # A speck spreads thinly over all coefficients, so their norm is bounded too.
+            speck = _norms(differences) - _BLOCK_ERROR * errors.min()
+            excesses.append(np.maximum(_beyond(differences, errors), speck if errors.min() > 1 else 0))
         else:
             excesses.append(_beyond_steps(strip, guess, predicted, steps, trellis))
         contrasts.append(_norms(predicted[:, 1:]) + _BASE_CONTRAST)
+        rounded = predicted[:, 0] if steps is None else np.round(predicted[:, 0] / steps[0]) * steps[0]
+        levels.append(np.stack([rounded / 8 + 128, split(strip).mean(1, dtype=np.float32)]))
+    if _drift(*np.concatenate(levels, 1)) > _DRIFT:
+        return None
     unexplained, contrast = np.concatenate(excesses), np.concatenate(contrasts)
     busy = contrast >= np.quantile(contrast, 0.9)
     share = min(

@@ -15,9 +15,11 @@ _MIN_SIDE = 16
 _ASPECT_PIXELS = 2
 #: Predictions under the first `Sample.lattice` are spread evenly, and over the second they repeat the lattice.
 _EVEN, _REPEATED = 0.2, 0.5
+#: Noise that blurs a lattice makes strays instead, so each share of them counts as this much lattice.
+_NOISY = 6
 #: Shares of stray coefficients that a prediction leaves: an exact one, a close one, a rough one, a wrong one.
 _EXACT, _CLOSE, _ROUGH, _WRONG = 0.008, 0.02, 0.15, 0.25
-#: Enlarging a copy misses its source by this many times the copy's own error: if lossy, and if lossless.
+#: Enlarging a copy misses its source by this many times the copy's own error: a WebP or its like, and any other.
 _UNEXPLAINED = 1.5, 3
 #: A JPEG with steps this many times as coarse as another's was not made from it if that one repeats them.
 _COARSER = 1.7
@@ -58,10 +60,9 @@ def came_first(still: Still, other: Still) -> bool:
     if still.shape == other.shape:
         if not (still.components and other.is_lossless):
             return False
-        made = predict(still.rgb, other)[0]
-        return _backward(still, other).lattice() > _EVEN or (
-            made.dropped()[1] > _DROPPED and made.error() > _ROUNDED
-        )
+        made, remade = _backward(other, still), _backward(still, other)
+        by_webp = remade.strays() > _ROUGH and made.dropped()[1] > _DROPPED
+        return remade.lattice() > _EVEN or by_webp
     reduced = _backward(still, other)
     if still.components and reduced.lattice() > _EVEN:
         return True
@@ -92,10 +93,10 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
     if abs(forward.gain() - 1) > _GAIN:
         return False
     strays, lattice = forward.strays(outward=True), forward.lattice()
+    is_even = strays < 1.5 * _CLOSE and lattice + _NOISY * strays < _EVEN
     if not source.components:
         if copy.components:
-            # Far below zero, the source has a lattice of its own, from a coarser JPEG on its way.
-            return -1.5 * _EVEN < lattice < _EVEN and strays < _CLOSE
+            return is_even and not forward.has_own_lattice()
         return forward.error() < _ROUNDED if copy.is_lossless else _dropped_detail(forward)
     backward = _backward(source, copy)
     if not copy.components:
@@ -104,8 +105,12 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
         return backward.lattice() > _EVEN or (backward.strays() > 2 * _CLOSE and _dropped_detail(forward))
     coarseness = float(backward.steps.sum() / forward.steps.sum())
     if coarseness >= 1:  # between JPEGs of like steps, each repeats the other's lattice
-        return coarseness > _COARSER and backward.lattice() > _REPEATED
-    return lattice < _EVEN and strays < _ROUGH and backward.strays() > 4 * strays + _CLOSE
+        # Clipping to the RGB cube blurs the lattice of a vivid photo, and then the strays tell.
+        needed = _EVEN if strays < _CLOSE < backward.strays() / 2 else _REPEATED
+        return coarseness > _COARSER and backward.lattice() > needed
+    if coarseness < 1 / _COARSER**2 and forward.has_own_lattice():
+        return False
+    return is_even and backward.strays() > 4 * strays + _CLOSE
 
 
 def _is_the_larger_source(source: Still, copy: Still, forward: Sample) -> bool:
@@ -123,7 +128,10 @@ def _is_the_larger_source(source: Still, copy: Still, forward: Sample) -> bool:
     backward = _backward(source, copy)
     if source.components:
         return backward.strays(outward=True) > _WRONG
-    return backward.error() > max(2 * _ROUNDED, forward.error() * _UNEXPLAINED[copy.is_lossless])
+    if copy.components and forward.strays(outward=True) < 2 * _CLOSE and forward.lattice() < _EVEN / 2:
+        return backward.error() > 2 * _ROUNDED
+    is_webp_like = not (copy.is_lossless or copy.components)
+    return backward.error() > max(2 * _ROUNDED, forward.error() * _UNEXPLAINED[not is_webp_like])
 
 
 def _holds_alpha(source: Still, copy: Still, resampling: Resampling | None) -> bool:

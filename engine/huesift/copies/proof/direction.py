@@ -27,6 +27,8 @@ _ROUNDING = 0.6
 _CLEAR_STEP, _ENOUGH = 4, 100
 #: The step assumed of WebP, AVIF and HEIC, only to tell the coefficients that they keep from those they drop.
 _ASSUMED_STEP = 10
+#: Another lattice is looked for in these low frequencies, among steps within this ratio, and must be this clear.
+_LOW, _ALIKE, _OWN_LATTICE = [1, 2, 3, 8, 9, 10, 16, 17, 18, 24, 11, 25, 4, 32], 0.6, 0.5
 #: A row repeats the last if, at this many places, it differs by under this share of what rows usually do.
 _LINES, _REPEAT = 128, 0.3
 
@@ -60,6 +62,16 @@ class Sample(NamedTuple):
         _, predicted, steps = self._kept()
         phases = (predicted / steps)[(steps > 1) & (abs(predicted) > steps / 2)]
         return float(np.cos(2 * math.pi * phases).mean()) if len(phases) else 0.0
+
+    def has_own_lattice(self) -> bool:
+        """Whether the predictions repeat other steps about as coarse as the file's: a JPEG was on their way."""
+        found = []
+        for column, step in zip(self.predicted.T[_LOW], self.steps[_LOW], strict=True):
+            others = np.arange(max(math.ceil(_ALIKE * step), _CLEAR_STEP - 1), step / _ALIKE + 2)
+            phases = abs(column[abs(column) > step]) / others[:, None]
+            if phases.size and phases.shape[1] >= _ENOUGH / 4:
+                found.append(np.cos(2 * math.pi * phases).mean(1).max() > _OWN_LATTICE)
+        return 2 * sum(found) > len(found)
 
     def strays(self, *, outward: bool = False) -> float:
         """The share of kept coefficients that are no rounding of their predictions.

@@ -53,7 +53,10 @@ _USUAL: tuple[Shape, ...] = (
     lambda t, scale: np.maximum(1 - abs(t), 0),
     lambda t, scale: _box(t / scale),
     lambda t, scale: _box(t),  # nearest
+    lambda t, scale: _box(t + 1e-3),  # nearest, with ties the other way, as in ImageMagick
+    lambda t, scale: _box(t + scale / 2 - 1e-3),  # the first pixel covered, as in OpenCV
 )
+_TIED = {_USUAL[5]: Image.Resampling.BOX, _USUAL[6]: Image.Resampling.NEAREST}
 _OVERSHOOTING = {_USUAL[0]: Image.Resampling.LANCZOS, _USUAL[1]: Image.Resampling.BICUBIC}
 
 
@@ -168,6 +171,8 @@ def fit(
     read = usual[0]._read(corners)
     misfits = [misfit(one._filter(*read)) for one in usual]
     best, least = usual[int(np.argmin(misfits))], min(misfits)
+    if factor == 1 and best.shape in _TIED:  # only Pillow's own arithmetic breaks ties as it does
+        best = replace(best, in_pillow=_TIED[best.shape])
     if (overshooting := _OVERSHOOTING.get(best.shape)) is not None:
         clipping = replace(best, in_pillow=overshooting)
         if _CLIPPING * (other := misfit(clipping._filter(*read))) < least:
