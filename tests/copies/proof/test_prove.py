@@ -121,6 +121,7 @@ WORSE = {
     "PNG by way of a finer JPEG": lambda image: png(opened(jpeg(image, 94))),
     "with grain": lambda image: jpeg(grainy(image, 1.5), 100),
     "with more grain": lambda image: jpeg(grainy(image, 2.5), 100),
+    "enlarged, with grain": lambda image: jpeg(grainy(scaled(image, 1.5), 2.5), 98),
     "GIF": lambda image: encode(image, "GIF"),
 }
 

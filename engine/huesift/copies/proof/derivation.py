@@ -117,7 +117,7 @@ def _is_the_larger_source(source: Still, copy: Still, forward: Sample) -> bool:
     """Whether there is positive evidence that `source` is no enlargement of `copy`."""
     if copy.components:
         strays = forward.strays(outward=True)
-        if forward.lattice() > _EVEN or strays > _ROUGH:
+        if max(forward.lattice(), forward.lattice(coarsest=True) * 2) > _EVEN or strays > _ROUGH * 2 / 3:
             return False
         if strays < (_CLOSE if forward.is_full and forward.lattice() < _EVEN / 4 else _EXACT):
             return True  # noise around the lattice cannot be both this even and this small

@@ -27,6 +27,8 @@ _ROUNDING = 0.6
 _CLEAR_STEP, _ENOUGH = 4, 100
 #: The step assumed of WebP, AVIF and HEIC, only to tell the coefficients that they keep from those they drop.
 _ASSUMED_STEP = 10
+#: The quantile from which steps are among the coarsest in use.
+_COARSEST = 0.85
 #: Another lattice is looked for in these low frequencies, among steps within this ratio, and must be this clear.
 _LOW, _ALIKE, _OWN_LATTICE = [1, 2, 3, 8, 9, 10, 16, 17, 18, 24, 11, 25, 4, 32], 0.6, 0.5
 #: A row repeats the last if, at this many places, it differs by under this share of what rows usually do.
@@ -54,14 +56,21 @@ class Sample(NamedTuple):
             kept = clear
         return values[kept], predicted[kept], steps[kept]
 
-    def lattice(self) -> float:
+    def lattice(self, *, coarsest: bool = False) -> float:
         """How closely the predictions sit on the file's quantisation lattice: 1 on it, 0 spread evenly.
 
         A JPEG's source knows nothing of its steps, whereas whatever was made from it repeats them.
+        With `coarsest`, only the largest steps count, which added noise hides last.
         """
         _, predicted, steps = self._kept()
-        phases = (predicted / steps)[(steps > 1) & (abs(predicted) > steps / 2)]
-        return float(np.cos(2 * math.pi * phases).mean()) if len(phases) else 0.0
+        used = (steps > 1) & (abs(predicted) > steps / 2)
+        if not used.any():
+            return 0.0
+        cosines, steps = np.cos(2 * math.pi * predicted[used] / steps[used]), steps[used]
+        if not coarsest:
+            return float(cosines.mean())
+        cosines = cosines[steps >= np.quantile(steps, _COARSEST)]
+        return float(cosines.mean()) - 1 / math.sqrt(len(cosines))  # less what chance gives
 
     def has_own_lattice(self) -> bool:
         """Whether the predictions repeat other steps about as coarse as the file's: a JPEG was on their way."""
