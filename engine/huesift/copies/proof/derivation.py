@@ -25,6 +25,8 @@ _UNEXPLAINED = 1.5, 3
 _COARSER = 1.7
 #: Coding drops detail, so `Sample.dropped` is over the first on one grid, and under the second on none.
 _DROPPED, _ADDED = 0.6, 0.3
+#: Codecs err more where there is detail, so their `Sample.masking` is over this.
+_MASKING = 1.1
 #: Coding changes `Sample.gain` by less than this; sharpening and softening change it by more.
 _GAIN = 0.07
 #: The `Sample.error` of rounding to 8 bits a few times, in levels.
@@ -85,7 +87,11 @@ def _backward(source: Still, copy: Still) -> Sample:
 
 
 def _dropped_detail(forward: Sample) -> bool:
-    return min(dropped := forward.dropped()) > _ADDED and max(dropped) > _DROPPED
+    return (
+        min(dropped := forward.dropped()) > _ADDED
+        and max(dropped) > _DROPPED
+        and forward.masking() > _MASKING
+    )
 
 
 def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:

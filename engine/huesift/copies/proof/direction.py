@@ -110,6 +110,12 @@ class Sample(NamedTuple):
             shares.append(float((error * predicted).sum() / (np.square(error).sum() + 1e-6)))
         return shares[0], shares[1]
 
+    def masking(self) -> float:
+        """The error in the busiest quarter of the blocks over that in the flattest. Added noise gives 1."""
+        order = np.argsort(np.square(self.values[:, 1:]).sum(1))
+        errors, quarter = np.square(self.values - self.predicted)[order, 1:], max(len(order) // 4, 1)
+        return math.sqrt(errors[-quarter:].mean() / (errors[:quarter].mean() + 1e-6))
+
     def gain(self) -> float:
         """The file's strong fine detail over the prediction's. Coding keeps it near 1; filters do not."""
         fine = np.add.outer(np.arange(8), np.arange(8)).ravel() >= 3
