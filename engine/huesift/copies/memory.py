@@ -140,7 +140,14 @@ def verdict_from(text: str | None) -> Verdict | None:
     with contextlib.suppress(ValueError, TypeError):
         if text is not None:
             stored = Verdict(**json.loads(text))
-            return dataclasses.replace(stored, edits=tuple(stored.edits), warp=Transform(*stored.warp))
+            first, second = (tuple((x, y) for x, y in region) for region in stored.regions)
+            return dataclasses.replace(
+                stored,
+                edits=tuple(stored.edits),
+                warp=Transform(*stored.warp),
+                regions=(first, second),
+                other_content=(stored.other_content[0], stored.other_content[1]),
+            )
     return None
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 #: Left, top, right and bottom.
 Box = tuple[float, float, float, float]
 Point = tuple[float, float]
+Polygon = tuple[Point, ...]
 
 #: Added to divisors, so that a singular map gives huge terms instead of an exception.
 _TINY = 1e-30
@@ -119,6 +120,22 @@ class Transform(NamedTuple):
         """`bounds`, cut to the unit square."""
         left, top, right, bottom = self.bounds()
         return max(left, 0.0), max(top, 0.0), min(right, 1.0), min(bottom, 1.0)
+
+    def shared(self) -> Polygon:
+        """`outline`, cut to the unit square by Sutherland and Hodgman's method."""
+        corners: list[Point] = list(self.outline())
+        for axis, edge, outwards in ((0, 0, -1), (1, 0, -1), (0, 1, 1), (1, 1, 1)):
+            ring, corners = corners, []
+            for start, end in zip(ring, ring[1:] + ring[:1], strict=True):
+                near, far = (start[axis] - edge) * outwards, (end[axis] - edge) * outwards
+                if near <= 0:
+                    corners.append(start)
+                if near * far < 0:
+                    along = near / (near - far)
+                    corners.append(
+                        (start[0] + along * (end[0] - start[0]), start[1] + along * (end[1] - start[1]))
+                    )
+        return tuple(corners)
 
     def rounded(self) -> "Transform":
         """The nearest affine map with whole terms, which for like frames is a mirror or a quarter turn."""

@@ -44,7 +44,8 @@ def judge(
     verdict = decide(evidence)
     if verdict.is_copy:
         better, why, detail = prefer(pair, evidence) if pair else prefer_by_file(overlay, evidence)
-        verdict = replace(verdict, better=better, why=why, detail=detail)
+        regions = overlay.warp.inverse().shared(), overlay.warp.shared()
+        verdict = replace(verdict, better=better, why=why, detail=detail, regions=regions)
     verdict = replace(verdict, warp=overlay.warp.inverse(), evidence=evidence if explain else None)
     return verdict if rough.base is one else verdict.swapped()
 
