@@ -119,7 +119,7 @@ class Index:
         snapshot = self.store.snapshot()
         key = PathKeys()(os.fsdecode(key)) if isinstance(key, os.PathLike) else key
         slots = snapshot.find_keys([key] if isinstance(key, str) else [])
-        return bool(snapshot.is_sound(slots).any())
+        return bool(snapshot.has_unbroken_row(slots).any())
 
     # Writing
 

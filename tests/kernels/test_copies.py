@@ -101,7 +101,7 @@ def test_the_best_window_equals_its_twin(turn):
     whole = np.asarray(scene(turn, (200, 160)).convert("L"))
     crop = twin.turn_picture(whole[20:140, 5 * turn : 5 * turn + 150], turn)
     rows = [row_of(Image.fromarray(pixels)) for pixels in (whole, crop)]
-    columns = geometry.joined(*rows)
+    columns = geometry.stacked_columns(*rows)
     scores, poses = geometry.fit_windows(columns, np.array([0]), np.array([1]))
     window, found = divmod(int(poses[0]), 8)
     assert (twin.turn_picture(crop, found) == whole[20:140, 5 * turn : 5 * turn + 150]).all()

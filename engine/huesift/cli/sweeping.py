@@ -122,13 +122,13 @@ def dedup(
         pool = stack.enter_context(make_workers(workers, scheduler))
         progress = stack.enter_context(progress_bars())
 
-        def opened(path: Path | None, create: bool) -> huesift.Index:
+        def open_index(path: Path | None, create: bool) -> huesift.Index:
             folder = path or stack.enter_context(_cached_index())
             return stack.enter_context(huesift.Index.open(folder, create=create, workers=pool))
 
-        def added(index: huesift.Index, some: Sequence[str]) -> huesift.Summary:
-            summary = index.add(some, exclude=exclude, min_size=min_size, progress=progress)
-            if index.path != index_path:  # which rows the cache keeps is of no concern to the user
+        def add_to(index: huesift.Index, names: Sequence[str]) -> huesift.Summary:
+            summary = index.add(names, exclude=exclude, min_size=min_size, progress=progress)
+            if index.path != index_path:  # the cached index: do not report rows kept for an empty folder
                 skipped = tuple(
                     one for one in summary.skipped if not one.reason.startswith(huesift.EMPTY_FOLDER)
                 )
@@ -136,18 +136,18 @@ def dedup(
             report_summary(summary)
             return summary
 
-        index, ids = opened(index_path, bool(sources)), None
+        index, ids = open_index(index_path, bool(sources)), None
         if sources:
-            _require_images(summary := added(index, items))
+            _require_images(summary := add_to(index, items))
             ids = summary.ids
         elif not len(index):
             raise InputError(f"the index at {index_path} holds no images; add some with `huesift index`")
         reference: tuple[huesift.Index, Any] | None = None
         if against and huesift.is_index(against[0]):
-            reference = opened(Path(against[0]), False), None
+            reference = open_index(Path(against[0]), False), None
         elif against:
-            other = opened(index_path / "against" if scheduler and index_path else None, True)
-            reference = other, added(other, expand_sources(against)).ids
+            other = open_index(index_path / "against" if scheduler and index_path else None, True)
+            reference = other, add_to(other, expand_sources(against)).ids
         groups = index.duplicates(level, keep=keep, ids=ids, against=reference, progress=progress)
 
         swept = swept_folders(items)
@@ -195,7 +195,10 @@ def dedup(
 
 @contextlib.contextmanager
 def _cached_index() -> Iterator[Path]:
-    """One for all folders, so that moved photos are known. It holds thumbnails, so only its user may read it."""
+    """The folder of the index that is used without --index.
+
+    All sweeps share it, so that moved photos are recognised. It holds thumbnails, so only its user may read it.
+    """
     if folder := huesift.private_folder("index"):
         yield folder
     else:

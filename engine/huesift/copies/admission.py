@@ -51,7 +51,7 @@ def admit(
             among = _added_since(checked, snapshot, admitted_only=rounds >= _FULL_ROUNDS)
             if not len(among) or not lookup.may_have_copies(snapshot, among):
                 old = snapshot.find_keys(batch.keys)
-                label = snapshot.notes(old[snapshot.is_sound(old)])
+                label = snapshot.notes(old[snapshot.has_unbroken_row(old)])
                 store.commit(Batch(rows, batch.keys, label or batch.notes))
                 break
     return Admission(
@@ -61,7 +61,7 @@ def admit(
 
 def _added_since(before: Snapshot, now: Snapshot, *, admitted_only: bool) -> Slots:
     slots = now.find_ids(np.arange(before.next_id, now.next_id))
-    slots = slots[now.is_sound(slots)]
+    slots = slots[now.has_unbroken_row(slots)]
     if admitted_only:
         slots = slots[(now.take("origin", slots) == CALLER) & (now.take("place", slots) == _ADMITTED)]
     return slots

@@ -1,4 +1,4 @@
-"""The one checker: it runs the pixel check on the workers, and repeats none.
+"""Runs the pixel check on the workers, for sweeps and lookups alike. No pair is checked twice.
 
 Whatever reading or checking a pair raises, and even if it crashes its worker, that pair is `unverified`, the others
 go on, and nothing is kept of it for the next sweep.
@@ -23,7 +23,7 @@ from huesift.workers.pool import Failed, Workers
 
 Result = TypeVar("Result")
 
-#: From this many checks, the job repays starting processes.
+#: From this many checks on, worker processes save more time than they take to start.
 _HEAVY = 2000
 
 _log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Checker:
         keys = {(a, b): self.digest(a) + self.digest(b) for a, b in new}
         for pair, text in zip(keys, self._memory.verdicts.get(list(keys.values())), strict=True):
             if (known := verdict_from(text)) is not None:
-                self._keep(*pair, known)
+                self._record(*pair, known)
                 del new[pair]
         check = functools.partial(_judge, explain=explain)
         results = self.map("checking pixels", check, list(new), list(new.values()))
@@ -65,10 +65,10 @@ class Checker:
             for (pair, warp), result in zip(new.items(), results, strict=True):
                 if isinstance(result, Failed):
                     self.failures.update(dict.fromkeys(pair, result.reason))
-                    self._keep(*pair, unverified(result.reason, warp))
+                    self._record(*pair, unverified(result.reason, warp))
                 else:
                     remember(keys[pair], verdict_text(result))
-                    self._keep(*pair, result)
+                    self._record(*pair, result)
         return [self._verdicts[a, b] for a, b, _ in links]
 
     def signatures(self, nodes: Sequence[int]) -> dict[int, NDArray[np.uint8]]:
@@ -97,7 +97,7 @@ class Checker:
             self._progress(stage, done, count)
             yield result
 
-    def _keep(self, a: int, b: int, verdict: Verdict) -> None:
+    def _record(self, a: int, b: int, verdict: Verdict) -> None:
         self._verdicts[a, b], self._verdicts[b, a] = verdict, verdict.swapped()
 
 
@@ -123,9 +123,9 @@ def _judge(first: Content, second: Content, warp: Transform, *, explain: bool = 
 
 
 def _signature(content: Content) -> NDArray[np.uint8]:
-    from huesift.copies.pixels import fingerprint
+    from huesift.copies.pixels import signature
 
-    return fingerprint(content)
+    return signature(content)
 
 
 def _warm() -> None:

@@ -82,10 +82,11 @@ class _Forest:
 
 
 def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:
-    """Merge clusters in waves. The checks of a wave run in parallel, and each takes in a keeper that is still free."""
+    """Merge clusters in waves of parallel checks. A pair joins a wave unless both its keepers are already in it."""
     forest, refused, failures = _Forest(), set[tuple[int, int]](), Counter[int]()
     while True:
         wave: list[Link] = []
+        # For each check of two keepers, `causes` has the matched nodes, against which a failure counts.
         causes, waiting, busy = [], [], set[int]()
         for link in links:
             first, second, warp = link

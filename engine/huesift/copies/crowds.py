@@ -63,7 +63,7 @@ def resolve_crowds(
     inside = lookalike & (degree[pairs] >= CROWDED).any(axis=0)
     edges = pairs[:, inside].T.tolist()
     covered: set[int] = set()
-    for part in _components(edges):  # each image lists only a few of its crowd, so look further from one
+    for part in _components(edges):  # candidate lists are short, so search from the centre for the rest
         if (centre := max(part, key=lambda node: degree[node])) not in covered:
             others = _around(centre, join)
             others = others[~hidden[others]]
@@ -85,6 +85,7 @@ def resolve_crowds(
 
 
 def _around(centre: int, join: "Join") -> Nodes:
+    """The nodes whose shape or embedding is near enough to the centre's to be in its crowd."""
     found = []
     for route in (SHAPE, EMBEDDING):
         others, dots = join.nearest(np.array([centre]), _LARGEST, route)

@@ -23,15 +23,15 @@ WINDOW_MIN = 0.65
 COARSE_MIN = 0.6
 #: Aligned thumbnails whose gradients agree this well go on to the pixel check.
 AGREEMENT_MIN = 0.7
-#: Crops and turns keep shapes. Only a whole frame may be stretched by more than this.
+#: The most that a crop or turn may stretch one axis against the other. A whole frame may be resized freely.
 _STRETCH_MAX = 1.15
 #: The inner picture covers between these shares of the outer one.
 _AREA_RANGE = (0.3, 1.3)
-#: Pictures with a border need no alignment if their embeddings have this cosine.
+#: Pictures with a border match without alignment if their embeddings have at least this cosine.
 _EMBEDDING_MIN = 0.92
-#: Nor do those whose borders are alike, if their shapes have this cosine.
+#: Pictures whose borders are alike match without alignment if their shapes have at least this cosine.
 _SHAPE_MIN = 0.8
-#: Nor do faint thumbnails, which span at most this many gray levels, if they differ by this few on average.
+#: A faint thumbnail spans at most this many gray levels. It matches one that differs by this few on average.
 _FAINT_RANGE, _FAINT_GAP = 16, 2
 #: Log aspects, and trimmed boxes as shares of the side, are alike within this.
 _FRAME_SLACK = 0.03
@@ -69,7 +69,7 @@ def has_border(boxes: NDArray[np.float32]) -> NDArray[np.bool_]:
     return np.asarray((boxes != _WHOLE).any(axis=1))
 
 
-def joined(first: Any, rest: Any) -> Columns:
+def stacked_columns(first: Any, rest: Any) -> Columns:
     """The `COLUMNS` of two tables of images, numbered one after the other."""
     table = {name: np.concatenate([first[name], rest[name]]) for name in COLUMNS}
 
@@ -85,7 +85,12 @@ def match_one(row: NDArray[Any], others: Mapping[str, Any] | NDArray[Any], by_pa
     nodes = np.arange(1, len(others["box"]) + 1)
     outer, inner = np.concatenate([0 * nodes, nodes]), np.concatenate([nodes, 0 * nodes])
     return check_pairs(
-        joined(row, others), outer, inner, outer + inner <= by_palette, LOOKUP_EFFORT.patience, len(nodes)
+        stacked_columns(row, others),
+        outer,
+        inner,
+        outer + inner <= by_palette,
+        LOOKUP_EFFORT.patience,
+        len(nodes),
     )
 
 
@@ -97,7 +102,7 @@ def check_pairs(
     patience: int,
     enough: int,
 ) -> Matches:
-    """The pairs in which `inner` lies inside `outer`, which is ascending.
+    """The pairs in which the picture `inner[i]` lies inside `outer[i]`. The array `outer` must be sorted.
 
     Each outer picture aligns its likeliest candidates first, until `enough` have passed, or the failures outnumber
     them by `patience`.
@@ -110,13 +115,14 @@ def check_pairs(
     _, tried, counts = np.unique(outer[likely], return_index=True, return_counts=True)
     ends, passes = tried + counts, np.zeros(len(counts), np.int64)
     stops, found = np.minimum(tried + patience, ends), [_without_alignment(columns, outer, inner)]
-    while (steps := stops - tried).any():
-        owner = np.repeat(np.arange(len(steps)), steps)
-        wave = likely[np.arange(len(owner)) + (stops - steps.cumsum())[owner]]
+    while (to_try := stops - tried).any():
+        owner = np.repeat(np.arange(len(to_try)), to_try)
+        wave = likely[np.arange(len(owner)) + (stops - to_try.cumsum())[owner]]
         passed, matches = refine(columns, outer[wave], inner[wave], poses[wave])
         found.append(matches)
-        gained = np.bincount(owner[passed], minlength=len(steps))
+        gained = np.bincount(owner[passed], minlength=len(to_try))
         passes += gained
+        # A pass earns two more tries: one to replace it, and one for the failure that it offsets.
         tried, stops = stops, np.minimum(stops + 2 * gained * (passes < enough), ends)
     return merged(*found)
 
@@ -143,6 +149,7 @@ def _without_alignment(columns: Columns, outer: Nodes, inner: Nodes) -> Matches:
     close = (cosine >= _EMBEDDING_MIN) | (same_box & (dots("shape") >= _SHAPE_MIN * SHAPE.norm**2))
     gaps = columns("thumb", outer[faint]).astype(np.int16) - columns("thumb", inner[faint])
     close[faint] = abs(gaps).mean(axis=(1, 2)) <= _FAINT_GAP
+    # Scored just over LOOKALIKE_SCORE and in order of cosine, so that many such matches make a crowd.
     return matches_of(outer[close], inner[close], LOOKALIKE_SCORE + (1 + cosine[close]) / 100)
 
 

@@ -1,7 +1,6 @@
 """From clusters of contents to groups of files."""
 
-from collections.abc import Collection as Container
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import fields
 
 from huesift.copies.clusters import Clusters
@@ -11,7 +10,7 @@ from huesift.copies.verdict import Verdict
 from huesift.results import LEVELS, Copy, Group, Member
 
 IDENTICAL = Verdict("identical", 1.0, "the files have the same bytes")
-_FACTS = [field.name for field in fields(Member)]
+_MEMBER_FIELDS = [field.name for field in fields(Member)]
 
 
 def as_copy(member: Member, verdict: Verdict, same_as: str | None = None) -> Copy:
@@ -21,23 +20,24 @@ def as_copy(member: Member, verdict: Verdict, same_as: str | None = None) -> Cop
         if verdict.kind == "similar"
         else tuple((round(x, 4), round(y, 4)) for x, y in verdict.warp.outline())
     )
-    facts = {name: getattr(member, name) for name in _FACTS}
+    values = {name: getattr(member, name) for name in _MEMBER_FIELDS}
     score = round(float(verdict.score), 4)
     return Copy(
-        **facts, kind=verdict.kind, score=score, edits=verdict.edits, same_as=same_as, outline=corners
+        **values, kind=verdict.kind, score=score, edits=verdict.edits, same_as=same_as, outline=corners
     )
 
 
 def build_groups(
     clusters: Clusters,
-    twins: Mapping[int, int],
+    same_as: Mapping[int, int],
     files: Mapping[int, list[File]],
     keeping: Keeping,
     dismissed: Container[tuple[str, str]],
 ) -> list[Group]:
-    """`twins` maps a member to a better member that it is the same as. `files` are ordered, best first."""
+    """`same_as` maps a member to a better member that it is the same as. `files` are ordered, best first."""
 
     def listed(node: int) -> list[File]:
+        """The node's best file, then its identical copies, less those dismissed or in the reference."""
         best, *rest = files[node]
         if (best.member.hash, best.member.hash) in dismissed:
             return [best]
@@ -46,17 +46,20 @@ def build_groups(
     groups = []
     for node, members in clusters.items():
         keeper, *identical = listed(node)
+        # Each copy, its verdict against the keeper, and the better file that it is the same as, if any.
         entries: list[tuple[File, Verdict, File | None]] = [
             (file, IDENTICAL, keeper) for file in sorted(identical, key=lambda file: file.member.key)
         ]
         for other, verdict in sorted(members.items(), key=lambda member: files[member[0]][0].member.key):
             best, *rest = listed(other)
-            twin = keeper if verdict.kind == "same" else files[twins[other]][0] if other in twins else None
-            entries += [(best, verdict, twin), *((file, verdict, twin or best) for file in rest)]
+            better = (
+                keeper if verdict.kind == "same" else files[same_as[other]][0] if other in same_as else None
+            )
+            entries += [(best, verdict, better), *((file, verdict, better or best) for file in rest)]
         if entries:
             copies = [
-                as_copy(file.member, verdict, twin.member.key if twin else None)
-                for file, verdict, twin in entries
+                as_copy(file.member, verdict, better.member.key if better else None)
+                for file, verdict, better in entries
             ]
             # The sort is stable, so the first of equal files is the one that should stay if any must.
             copies.sort(key=lambda copy: (LEVELS.index(copy.kind), copy.same_as is not None, -copy.score))

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 #: A cluster this large may have filled its members' candidate lists, and hidden another cluster of the same picture.
 _SATURATED = 4
-#: Times that such clusters look again, with only their keepers in view. Each divides their number by ten or so.
+#: The most rounds of searching, the first included. Each later one divides such clusters' number by ten or so.
 _ROUNDS = 6
 
 _log = logging.getLogger(__name__)
@@ -101,28 +101,28 @@ class _Sweep:
         repeated = (np.diff(collection.starts) > 1) & (collection.is_reference == self._against)
         files.load(np.flatnonzero(repeated).tolist())
         clusters: Clusters = {node: {} for node, held in files.items() if len(held) > 1}
-        twins: dict[int, int] = {}
+        same_as: dict[int, int] = {}
         if self._level != "identical" and len(self._queries) and len(self._targets) > (not self._against):
             matches, found = self._find()
             members = set[int]().union(*found.values())
             clusters = {node: {} for node in clusters if node not in members} | found
-            twins = self._twins(matches, clusters)
+            same_as = self._same_as(matches, clusters)
             if self._level == "similar":
                 add_similar(clusters, self._queries, self._join, self._referee)
         if files.stale:
             _log.warning(
                 "files left out, as they have gone or changed since they were indexed: %d", len(files.stale)
             )
-        return build_groups(clusters, twins, files, self._keeping, self._dismissed)
+        return build_groups(clusters, same_as, files, self._keeping, self._dismissed)
 
     def _find(self) -> tuple[Matches, Clusters]:
-        """The matches whose images can be read, and their clusters. Remembered nodes are not looked up."""
+        """The matches whose images can be read, and their clusters. It searches only where `_recall` cannot answer."""
         collection = self._collection
         scope = f"{self._referee.level}-{'loader' if collection.indexes[0].loader else 'files'}"
         matches, queries = (merged(), self._queries) if self._against else self._recall(scope)
         if len(queries):
             matches = merged(matches, self._discover(queries, np.zeros(len(collection), bool)))
-        matches, clusters = self._rejoin(matches, self._cluster(matches), queries)
+        matches, clusters = self._merge_saturated(matches, self._cluster(matches), queries)
         readable, unread = self._files.readable(ends(matches)), sorted(self._checker.failures)
         if len(queries) and not self._against:
             digests = collection.digests.copy()
@@ -139,24 +139,28 @@ class _Sweep:
         digests, matches = self._memory.matches(scope)
         nodes = self._collection.find(digests)
         pairs = nodes[ends(matches)]
-        whole = (pairs >= 0).all(axis=0)
+        both_present = (pairs >= 0).all(axis=0)
         matches["first"], matches["second"] = pairs
-        done = np.zeros(len(self._collection) + 1, bool)  # the last place takes the -1s
-        done[nodes], done[pairs[:, ~whole]] = True, False
-        return matches[whole], self._queries[~done[self._queries]]
+        done = np.zeros(len(self._collection) + 1, bool)  # contents that have gone are -1, the extra place
+        done[nodes], done[pairs[:, ~both_present]] = True, False
+        return matches[both_present], self._queries[~done[self._queries]]
 
     def _discover(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:
+        """The queries' matches among the nodes that are not hidden: candidates, geometry, then crowds."""
         matches = self._join.matches(queries, hidden)
         readable = self._readable(matches)
         resolved = resolve_crowds(matches[readable], self._join, self._files, self._checker, hidden)
         return merged(resolved, matches[~readable])
 
     def _cluster(self, matches: Matches) -> Clusters:
+        """Runs the pixel check. At the level `same`, crops and turns are dropped before it."""
         matches = matches[is_unmoved(matches)] if self._level == "same" else matches
         return cluster(as_links(matches[self._readable(matches)]), self._referee)
 
-    def _rejoin(self, matches: Matches, clusters: Clusters, queries: Nodes) -> tuple[Matches, Clusters]:
-        """Join the large clusters of one picture: their keepers look again, with their members out of view."""
+    def _merge_saturated(
+        self, matches: Matches, clusters: Clusters, queries: Nodes
+    ) -> tuple[Matches, Clusters]:
+        """Merge large clusters of one picture: search again from their keepers, with their members hidden."""
         for _ in range(1, _ROUNDS):
             keepers = sorted(node for node, members in clusters.items() if len(members) >= _SATURATED)
             members = [member for keeper in keepers for member in clusters[keeper]]
@@ -170,15 +174,15 @@ class _Sweep:
             clusters = self._cluster(matches)
         return matches, clusters
 
-    def _twins(self, matches: Matches, clusters: Clusters) -> dict[int, int]:
-        """For edited members that are the same as each other, the best of them."""
+    def _same_as(self, matches: Matches, clusters: Clusters) -> dict[int, int]:
+        """Maps each edited member to a better member of its cluster that is `same` as it, if there is one."""
         keeper = np.full(len(self._collection), -1)
         for node, members in clusters.items():
             keeper[[member for member, verdict in members.items() if verdict.kind == "edited"]] = node
         first, second = keeper[ends(matches)]
         links = as_links(matches[(first == second) & (first >= 0) & is_unmoved(matches)])
-        twins = cluster(links, replace(self._referee, level="same"))
-        return {member: node for node, members in twins.items() for member in members}
+        inner = cluster(links, replace(self._referee, level="same"))
+        return {member: node for node, members in inner.items() for member in members}
 
     def _readable(self, matches: Matches) -> NDArray[np.bool_]:
         """Which matches have two images that can be read again. The checker is told where those are."""

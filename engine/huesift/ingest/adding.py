@@ -50,7 +50,7 @@ class Summary:
     too_small: int = 0  #: under `min_size`
     labelled: int = 0  #: images among the sources that `labels` named
     skipped: tuple[Skipped, ...] = ()
-    #: The rows that the sources come to, unreadable files included, in rising order.
+    #: The ids of all the sources' rows, new or not and unreadable files included, in rising order.
     ids: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False, compare=False)
 
 
@@ -88,6 +88,7 @@ def add(
     if raised:
         raise raised[0]
 
+    # Note the archives that were read without a fault, so that the next run does not open them.
     tally += Tally(plan.counts, plan.skipped)
     coverage = listing.coverage() | Coverage(skipped=tuple(tally.skipped))
     kept = np.concatenate(plan.unchanged)
@@ -100,11 +101,12 @@ def add(
         rows = MemberRows(now)
         facts.learn([facts.archive(archive, len(rows.slots(archive))) for archive in done])
 
+    # Remove the rows of files that have gone, and apply the labels to rows that were not read again.
     seen = _rows_seen(
         now, np.concatenate([before.take("id", kept), written]), before.next_id, coverage, rules
     )
-    gone, empty_folders = vanished(now, seen, tally.reused, coverage, rules)
-    gone = now.take("id", gone)
+    gone_slots, empty_folders = vanished(now, seen, tally.reused, coverage, rules)
+    gone = now.take("id", gone_slots)
     gone = distinct(np.concatenate([gone[gone < before.next_id], np.array(tally.stale, np.int64)]))
     broken = now.take("broken", seen) != 0
     small = ~broken & (np.minimum(now.take("width", seen), now.take("height", seen)) < min_size)
@@ -131,7 +133,7 @@ def add(
 
 
 def _labels_by_key(labels: Mapping[str, str]) -> dict[str, str]:
-    """Labels under the names given, and under the keys that those come to as paths. None is no label."""
+    """Each label under the name given, and under the key that a file of that name gets. None is no label."""
     if not hasattr(labels, "items") or not all(isinstance(name, str | os.PathLike) for name in labels):
         raise InputError(f"labels is {labels!r:.80}; give a dict from each key or path to its label")
     given = {os.fspath(name): str(label) for name, label in labels.items() if label is not None}
@@ -141,7 +143,8 @@ def _labels_by_key(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def _capture(classes: Classes, key: str, image: Any) -> Any:
-    encode([key])  # refused now, a key that cannot be stored does not fail the commit of other rows
+    """What to send to a worker for an image given by key: its encoded bytes, or else its finished row."""
+    encode([key])  # raises for a key that cannot be stored, which would later fail the commit of other rows
     if isinstance(image, Descriptor):
         return descriptor_row(image, classes)
     data = encoded(image)
@@ -184,7 +187,7 @@ def _commit(store: Store, outcomes: Iterable[Outcome | Skipped], facts: Facts) -
 
 
 def _rows_seen(now: Snapshot, ids: Ids, first_new: int, coverage: Coverage, rules: Rules) -> Slots:
-    """The slots of `ids`. Where one was replaced, as by another run on the same sources, that run's rows count."""
+    """The slots of `ids`. If a concurrent run replaced any, also those of its new rows among these sources."""
     slots = distinct(now.find_ids(ids))
     if len(slots) and slots[0] < 0:
         others = unseen(now, slots[1:], coverage, rules)[0]

@@ -40,7 +40,7 @@ class MemberRows:
 
 
 class Plan:
-    """Two filters, which let through what must be read, and an account of what they held back."""
+    """`archives` and `entries` pass on only what must be read. The attributes record what they left out."""
 
     def __init__(self, snapshot: Snapshot, facts: Facts, first_current: int) -> None:
         self._snapshot, self._facts, self._first_current = snapshot, facts, first_current
@@ -93,9 +93,9 @@ class Plan:
             page, known = list(itertools.compress(page, changed)), known[changed]
         for name, fact in (("other_files", self._facts.other), ("too_small", self._facts.small)):
             if page and len(self._facts):
-                passed = self._facts.hold(list(map(fact, page))) & ~known
-                self.counts[name] += int(passed.sum())
-                page, known = list(itertools.compress(page, ~passed)), known[~passed]
+                left_out = self._facts.hold(list(map(fact, page))) & ~known
+                self.counts[name] += int(left_out.sum())
+                page, known = list(itertools.compress(page, ~left_out)), known[~left_out]
         return page if self._has_work else self._from_first_picture(page, known)
 
     def _is_current(self, entries: list[Entry], slots: Slots) -> NDArray[np.bool_]:
@@ -103,7 +103,7 @@ class Plan:
         snapshot = self._snapshot
         stamps = np.array([entry.stamp for entry in entries], np.uint64)
         places = np.array([entry.place for entry in entries], np.int64)
-        # Of two members with one name, the later one counts.
+        # An archive may hold two members of one name. The later counts, so the earlier must not replace its row.
         later = np.abs(snapshot.take("place", slots)) >= np.abs(places)
         current: NDArray[np.bool_] = (snapshot.take("stamp", slots) == stamps) & later
         broken = snapshot.take("broken", slots) != 0
@@ -115,7 +115,10 @@ class Plan:
         return current
 
     def _from_first_picture(self, page: list[Entry], known: NDArray[np.bool_]) -> list[Entry]:
-        """Until a picture turns up, look at heads here: a stray text file is no reason to start workers."""
+        """The page from its first picture on, going by each file's first bytes.
+
+        These are read in this process, so that a stray text file does not start the workers.
+        """
         others: list[Entry] = []
         rest: list[Entry] = []
         for at, entry in enumerate(page):

@@ -36,7 +36,7 @@ class Job:
         self._address = os.path.abspath(store.path), store.uuid
         self.classes, self.rules, self.min_size = classes_of(store), rules, min_size
         self.first_current = first_current  #: see `first_current_id`
-        self.fresh = not store.snapshot().segments  #: the index was empty, so there is nothing to look up
+        self.was_empty = not store.snapshot().segments  #: if the index was, there is nothing to look up
         self.stage = stage  #: write shards rather than return rows
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,9 +80,9 @@ class Outcome:
     shards: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     others: list[Entry] = field(default_factory=list)  #: files and objects that are not pictures
-    small: list[Entry] = field(default_factory=list)  #: and those under the least size
+    small: list[Entry] = field(default_factory=list)  #: pictures under `min_size`
     refused: list[Entry] = field(default_factory=list)  #: stored as unreadable
-    finished: tuple[Entry, int] | None = None  #: an archive that was read whole, and its rows
+    finished: tuple[Entry, int] | None = None  #: an archive that was read whole, and its row count
 
 
 def read_chunk(job: Job, chunk: Chunk) -> Outcome:
@@ -112,8 +112,8 @@ def read_chunk(job: Job, chunk: Chunk) -> Outcome:
 
 
 def _read_batch(job: Job, fetched: Sequence[tuple[Entry, Content]]) -> Outcome:
-    """The rows for a few entries. Whatever can be is done for all of them at once."""
-    snapshot = None if job.fresh else job.store.snapshot()
+    """The rows for a few entries: copied from a row with the same digest if there is one, or else described."""
+    snapshot = None if job.was_empty else job.store.snapshot()
     others = [entry for entry, content in fetched if content is None]
     skipped = [
         Skipped(entry.key, content.reason) for entry, content in fetched if isinstance(content, Failed)
@@ -129,7 +129,8 @@ def _read_batch(job: Job, fetched: Sequence[tuple[Entry, Content]]) -> Outcome:
 
     wanted = np.ones(len(rows), bool)
     for at, problem in _describe(job, pictures, rows, np.flatnonzero(~reused).tolist()).items():
-        # A pair cannot be read again, and its key may have a good row.
+        # No broken row is stored for a failure of ours, which the next run retries. Nor is one for an image that
+        # the caller gave by key, where it could replace a good row.
         if isinstance(problem, Failed) or entries[at].origin == CALLER:
             wanted[at] = False
             skipped.append(
@@ -190,20 +191,21 @@ def _look_up(
     rows, notes = np.zeros(len(entries), row_dtype(job.classes)), [""] * len(entries)
     if snapshot is None:
         return rows, notes, np.zeros(len(rows), bool), np.zeros(len(rows), bool)
-    old, twins = snapshot.find_keys([entry.key for entry in entries]), snapshot.find_digests(digests)
-    reused = snapshot.is_sound(twins)
-    reused[reused] = ~is_outdated(snapshot, twins[reused], job.first_current)
+    same_key = snapshot.find_keys([entry.key for entry in entries])
+    same_content = snapshot.find_digests(digests)
+    reused = snapshot.has_unbroken_row(same_content)
+    reused[reused] = ~is_outdated(snapshot, same_content[reused], job.first_current)
     if reused.any():
-        found = snapshot.batch(twins[reused])
+        found = snapshot.batch(same_content[reused])
         rows[reused] = found.rows
         sources = zip(found.keys, found.notes, found.rows["origin"].tolist(), strict=True)
         for at, (key, note, origin) in zip(np.flatnonzero(reused).tolist(), sources, strict=True):
             if note and origin == entries[at].origin == FILE and not os.path.lexists(key):
                 notes[at] = note
-    labelled = np.flatnonzero(snapshot.is_sound(old))
-    for at, note in zip(labelled.tolist(), snapshot.notes(old[labelled]), strict=True):
+    labelled = np.flatnonzero(snapshot.has_unbroken_row(same_key))
+    for at, note in zip(labelled.tolist(), snapshot.notes(same_key[labelled]), strict=True):
         notes[at] = note
-    return rows, notes, old >= 0, reused
+    return rows, notes, same_key >= 0, reused
 
 
 def _describe(

@@ -37,7 +37,7 @@ def _nothing_indexed(keys: Sequence[str]) -> Sequence[bool]:
 
 
 def as_items(items: Any) -> Iterable[Any]:
-    """One source, a dict of images by key, or any iterable of sources and pairs, as the last of these."""
+    """An iterable of sources and (key, image) pairs. `items` may also be just one, or a dict of images by key."""
     lone_pair = isinstance(items, tuple) and len(items) == 2 and not isinstance(items[1], (*_PATH, tuple))
     if isinstance(items, _PATH) or lone_pair:
         return [items]
@@ -71,7 +71,7 @@ class Listing:
         self._skipped: list[Skipped] = []
         self._urls: set[str] = set()
         self._members: dict[str, set[str]] = {}  # by archive, those that were named one by one
-        self._reached = False
+        self._any_readable = False
 
     def __iter__(self) -> Iterator[Entry]:
         for entry in self._everything():
@@ -87,7 +87,7 @@ class Listing:
         return own | self._folders.coverage()
 
     def _everything(self) -> Iterator[Entry]:
-        for remote, items in itertools.groupby(filter(self._is_whole, self._items), _is_remote):
+        for remote, items in itertools.groupby(filter(self._list_now, self._items), _is_remote):
             if remote:
                 with ThreadPoolExecutor(REQUESTS) as threads:
                     for url, found in ordered_map(threads, _probe, items, 2 * REQUESTS):
@@ -97,13 +97,13 @@ class Listing:
                     yield from self._path(os.fsdecode(item)) if isinstance(item, _PATH) else self._pair(item)
         for archive, names in self._members.items():
             yield from self._named_members(archive, names)
-        if self._skipped and not self._reached:
+        if self._skipped and not self._any_readable:
             first = self._skipped[0]
             raise InputError(f"cannot read {first.key}: {first.reason}; check the name and the access rights")
         yield from self._folders.linked()
 
-    def _is_whole(self, item: Any) -> bool:
-        """Members of archives are put aside, so that each archive is read once."""
+    def _list_now(self, item: Any) -> bool:
+        """False for a member of an archive, which is put aside so that each archive is read once."""
         if not isinstance(item, _PATH) or not is_member(name := os.fsdecode(item)):
             return True
         archive = archive_of(name)
@@ -115,7 +115,7 @@ class Listing:
         try:
             for entry in members(as_archive(entry_at(key)), self.rules):
                 if (member := entry.key[len(key) :]) in wanted:
-                    self._reached = True
+                    self._any_readable = True
                     missing.discard(member)
                     yield entry
         except OSError as error:
@@ -130,7 +130,7 @@ class Listing:
             name = urllib.parse.unquote(name.removeprefix(_LOCAL_URL), errors="surrogateescape")
         try:
             yield from self._folders.named(name)
-            self._reached = True
+            self._any_readable = True
         except OSError as error:
             self._skipped.append(Skipped(name and os.path.realpath(name), reason_for(error)))
 
@@ -138,7 +138,7 @@ class Listing:
         if not isinstance(item, tuple | list) or len(item) != 2:
             raise _not_a_source(item)
         key, image = item
-        self._reached = True
+        self._any_readable = True
         if not isinstance(key, str) or not key:
             raise InputError(f"the key is {key!r:.80}; give a string that is not empty")
         try:
@@ -157,7 +157,7 @@ class Listing:
         start, empty = (url.rfind("/") if found else len(url)), True
         try:
             for entry in [found] if found else list_prefix(url):
-                self._reached, empty = True, False
+                self._any_readable, empty = True, False
                 if not self.rules.passes_over(entry.key, start) and not self._is_listed(entry.key):
                     yield entry
         except OSError as error:

@@ -51,11 +51,11 @@ class Snapshot:
         """A C-contiguous copy of a column, or of "id", at `slots`."""
         return self._select(slots).take(name)
 
-    def is_sound(self, slots: Slots) -> NDArray[np.bool_]:
+    def has_unbroken_row(self, slots: Slots) -> NDArray[np.bool_]:
         """Which of the slots that a lookup gave hold a row, and one that is not broken."""
-        sound = slots >= 0
-        sound[sound] = self.take("broken", slots[sound]) == 0
-        return sound
+        found = slots >= 0
+        found[found] = self.take("broken", slots[found]) == 0
+        return found
 
     def keys(self, slots: ArrayLike) -> list[str]:
         return decode(self._select(slots).texts("key"))

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from bench.edits import EDITS, edit
 from bench.lookalikes import FAMILIES, encode, member, night, resave, scene
-from huesift.copies.pixels import fingerprint, judge, nearest_in_crowd
+from huesift.copies.pixels import judge, nearest_in_crowd, signature
 from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import Pyramid
@@ -324,7 +324,7 @@ def test_an_unreadable_file_is_an_error():
 
 def test_copies_are_nearest_in_a_crowd_of_invoices():
     rng, files = np.random.default_rng(0), [member("invoice", seed) for seed in range(60)]
-    prints = np.stack([fingerprint(file) for file in files + [resave(file, rng) for file in files[:10]]])
+    prints = np.stack([signature(file) for file in files + [resave(file, rng) for file in files[:10]]])
     nearest = nearest_in_crowd(prints, 2)
     assert all(original in nearest[60 + original] for original in range(10))
     assert nearest_in_crowd(prints[:2], 3).tolist() == [[1], [0]]

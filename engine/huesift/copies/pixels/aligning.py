@@ -16,21 +16,21 @@ STUDY_SIDE = 80
 #: Refinement starts where the thumbnails' error is about a pixel.
 _COARSE_SIDE = 24
 #: Unrelated pictures correlate less than this and copies far more.
-_MIN_FIT = 0.45
+_MIN_CORRELATION = 0.45
 #: Steps allowed at the coarsest level and at each later one.
 _FIRST_STEPS, _LATER_STEPS = 8, 3
 #: A step of less than this, in pixels, is the last of its level.
 _SETTLED = 0.15
 #: No step moves a corner farther, in pixels: the gradients say nothing about what lies beyond.
 _MAX_STEP = 2.0
-#: Holds still what the picture leaves open, such as a shift along a bare horizon.
+#: Tikhonov damping, for motion that the picture does not constrain, such as a shift along a bare horizon.
 _DAMPING = 3.0 * np.eye(6)
 #: A rough or a refined warp this near to whole frame on whole frame is also tried as exactly that.
 _NEARLY_WHOLE, _ALL_BUT_WHOLE = 0.06, 0.03
-#: Fits closer than this are equally good.
-_AS_WELL = 0.002
-#: A step that loses this much fit is taken back.
-_WORSE = 0.01
+#: Correlations that differ by less than this are equally good.
+_CORRELATION_TIE = 0.002
+#: A step that lowers the correlation by this much is undone.
+_CORRELATION_DROP = 0.01
 
 
 def _lucas_kanade(overlay: Overlay, level: int, steps: int) -> tuple[Overlay, float]:
@@ -41,9 +41,9 @@ def _lucas_kanade(overlay: Overlay, level: int, steps: int) -> tuple[Overlay, fl
     before = overlay, fit
     for _ in range(steps):
         fit = fit_flow(fixed, overlay.moved(level, place, fixed.shape), normal)
-        if fit < before[1] - _WORSE:
+        if fit < before[1] - _CORRELATION_DROP:
             return before
-        if fit > 1 - _AS_WELL and overlay.warp == overlay.warp.rounded():
+        if fit > 1 - _CORRELATION_TIE and overlay.warp == overlay.warp.rounded():
             break
         before = overlay, fit
         a, b, c, d, e, f = np.linalg.solve(normal[:, :6] + _DAMPING, normal[:, 6]).tolist()
@@ -76,7 +76,11 @@ def whole_frames(overlay: Overlay, within: float = _NEARLY_WHOLE) -> Overlay | N
 
 def _prefer_exact(overlay: Overlay, exact: Overlay | None, level: int) -> Overlay:
     """`exact` if it fits as well: a small object says little about where the frame lies."""
-    if exact and exact != overlay and _correlation(exact, level) >= _correlation(overlay, level) - _AS_WELL:
+    if (
+        exact
+        and exact != overlay
+        and _correlation(exact, level) >= _correlation(overlay, level) - _CORRELATION_TIE
+    ):
         return exact
     return overlay
 
@@ -85,7 +89,7 @@ def refine(overlay: Overlay, levels: range, exact: Overlay | None = None) -> Ove
     """Improve a good warp at each of `levels`; None if it stops fitting. `exact` is a whole-frame warp to beat."""
     for level in levels:
         overlay, fit = _lucas_kanade(overlay, level, _LATER_STEPS)
-        if fit < _MIN_FIT:
+        if fit < _MIN_CORRELATION:
             return None
     return _prefer_exact(overlay, exact or whole_frames(overlay, _ALL_BUT_WHOLE), levels.stop + 1)
 
@@ -95,7 +99,7 @@ def align(rough: Overlay) -> Overlay | None:
     coarse, exact = rough.level(_COARSE_SIDE), whole_frames(rough)
     start = _prefer_exact(rough, exact, coarse)
     overlay, fit = _lucas_kanade(start, coarse, _FIRST_STEPS)
-    if fit < _MIN_FIT:
+    if fit < _MIN_CORRELATION:
         return None
     return refine(
         overlay,

@@ -1,4 +1,7 @@
-"""Two aligned images compared tile by tile: first small, then near full size if the answer needs it."""
+"""Two aligned images compared tile by tile: first small, then near full size if the answer needs it.
+
+The small comparison, at one to two times `STUDY_SIDE`, is called the *study*, and the large one the *close look*.
+"""
 
 import math
 from dataclasses import dataclass
@@ -22,7 +25,8 @@ _FINE_PRINT_MISFIT = 0.2
 _MIN_DENSITY = 0.72
 #: Resampling leaves errors as large as saving with this quantiser step does.
 _RESAMPLING_STEP = 10
-#: Print rings as if saved this many times coarser; but no step above this excuses what might be a digit.
+#: Text shows JPEG ringing, so its quantiser step is multiplied by the first. The second caps the result, so that
+#: a changed digit is not taken for noise.
 _RINGING, _PRINT_STEP = 2, 22
 #: The framing of a pair that the study rules out.
 _UNMEASURED = Framing((), (frozenset(), frozenset()), moved=False, larger=0, same_size=False)

@@ -19,7 +19,7 @@ _NOISE = 8
 _BLOCK = 32
 
 
-def fingerprint(image: Content) -> NDArray[np.uint8]:
+def signature(image: Content) -> NDArray[np.uint8]:
     """The whole frame in gray, as SIDE * SIDE bytes."""
     picture = decode_within(image, 4 * SIDE)
     pixels, planes = picture.pixels, np.empty((3, SIDE, SIDE), np.uint8)
@@ -28,13 +28,13 @@ def fingerprint(image: Content) -> NDArray[np.uint8]:
     return np.rint(luminance(np.moveaxis(planes, 0, 2))).astype(np.uint8).ravel()
 
 
-def _blurs(fingerprints: NDArray[np.uint8], cells: NDArray[np.intp]) -> list[Plane]:
-    """Orthonormal vectors for how saving or resizing changes each fingerprint in `cells`.
+def _blurs(signatures: NDArray[np.uint8], cells: NDArray[np.intp]) -> list[Plane]:
+    """Orthonormal vectors for how saving or resizing changes each signature in `cells`.
 
     It is blurred across and down, and its ink spreads as the overshoot beside each stroke is clipped.
     """
     left, right, up, down, here = (
-        fingerprints.take(cells + at, 1, mode="clip").astype(np.float32) for at in (-1, 1, -SIDE, SIDE, 0)
+        signatures.take(cells + at, 1, mode="clip").astype(np.float32) for at in (-1, 1, -SIDE, SIDE, 0)
     )
     blurs = [left + right - 2 * here, up + down - 2 * here, 255 - here, abs(left - right) + abs(up - down)]
     for count, blur in enumerate(blurs):
@@ -44,17 +44,17 @@ def _blurs(fingerprints: NDArray[np.uint8], cells: NDArray[np.intp]) -> list[Pla
     return blurs
 
 
-def _shortlists(fingerprints: NDArray[np.uint8], count: int, first: int | None) -> NDArray[np.int64]:
+def _shortlists(signatures: NDArray[np.uint8], count: int, first: int | None) -> NDArray[np.int64]:
     """The nearest rows in the telling cells, leaving out any difference that blur explains."""
-    rows, sums = len(fingerprints), np.zeros((2, SIDE * SIDE), np.int64)
+    rows, sums = len(signatures), np.zeros((2, SIDE * SIDE), np.int64)
     for start in range(0, rows, _BLOCK):
-        block = fingerprints[start : start + _BLOCK].astype(np.uint16)
+        block = signatures[start : start + _BLOCK].astype(np.uint16)
         sums += block.sum(0, np.uint32), (block * block).sum(0, np.uint32)
     cells = np.argsort(sums[0] * sums[0] - rows * sums[1], kind="stable")[:_TELLING]
-    vectors = (fingerprints[:, cells] - sums[0, cells] // rows).astype(
+    vectors = (signatures[:, cells] - sums[0, cells] // rows).astype(
         np.float64
     )  # whole numbers: sums are exact
-    blurs, lengths = _blurs(fingerprints, cells), np.vecdot(vectors, vectors)
+    blurs, lengths = _blurs(signatures, cells), np.vecdot(vectors, vectors)
     others = vectors[first or 0 :]
     nearest = np.empty((first or rows, count), np.int64)
     for part in spans(len(nearest), _BLOCK):
@@ -69,15 +69,15 @@ def _shortlists(fingerprints: NDArray[np.uint8], count: int, first: int | None) 
 
 
 def nearest_in_crowd(
-    fingerprints: NDArray[np.uint8], count: int, *, first: int | None = None
+    signatures: NDArray[np.uint8], count: int, *, first: int | None = None
 ) -> NDArray[np.int64]:
-    """For each fingerprint, the rows of the `count` likeliest copies, best first (fewer in a small crowd).
+    """For each signature, the rows of the `count` likeliest copies, best first (fewer in a small crowd).
 
     With `first`, only that many rows are answered, and from the rows after them.
     """
-    shortlists = _shortlists(fingerprints, min(count + _SPARES, len(fingerprints) - (first or 1)), first)
+    shortlists = _shortlists(signatures, min(count + _SPARES, len(signatures) - (first or 1)), first)
     for row, shortlist in enumerate(shortlists):
-        ours, theirs = fingerprints[row], fingerprints[shortlist]
+        ours, theirs = signatures[row], signatures[shortlist]
         cells = np.flatnonzero(theirs.max(0, initial=0) - theirs.min(0, initial=255) > _NOISE)
         errors = theirs[:, cells].astype(np.float32) - ours[cells]
         for (blur,) in _blurs(ours[None], cells):

@@ -9,7 +9,7 @@ COPY_MISFIT, _SIMILAR_MISFIT = 0.05, 0.12
 _MAX_OVERLAID, _MAX_RETOUCHED = 0.6, 0.2
 #: The more is changed, the better the rest must match: share times misfit stays below this, for each of those.
 _OVERLAID_DOUBT, _RETOUCHED_DOUBT = 0.004, 0.0003
-#: An edit needs this many pixels as proof, and a reframed picture with local changes this many tiles.
+#: The fewest pixels in which an edit is accepted, and the fewest tiles for a crop or turn with local changes.
 _MIN_PIXELS, _MIN_TILES = 200, 30
 #: A mean squared error below this is only rounding.
 _ROUNDING = 0.05
