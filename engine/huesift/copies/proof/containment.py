@@ -172,6 +172,7 @@ def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None
         return Tolerance(sample.steps / 2 + _ROUNDING, _SHARES[0][0])
     ycc = to_ycc(predicted)
     tolerances: list[Tolerance] = []
+    errors: Floats
     trellis = sample.strays() - 2 * sample.strays(outward=True) > _TRELLIS_SHARE
     for band in range(3):
         component: Component | None = copy.components[band] if band < len(copy.components) else None
