@@ -12,8 +12,8 @@ import pytest
 
 import huesift
 import huesift_kernels
-from tests.forking import exit_code, forked, needs_fork
-from tests.pictures_in_memory import jpeg, picture
+from tests.support.forking import exit_code, forked, needs_fork
+from tests.support.pictures_in_memory import jpeg, picture
 
 IMAGES = {f"image-{seed}": jpeg(picture(seed)) for seed in range(64)}
 FIRST = dict(list(IMAGES.items())[:16])

@@ -14,7 +14,7 @@ import pytest
 from PIL import ImageOps
 
 import huesift
-from tests.pictures_in_memory import jpeg, picture
+from tests.support.pictures_in_memory import jpeg, picture
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="gunicorn needs fork")
 

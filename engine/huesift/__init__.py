@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from huesift.ingest.vanished import EMPTY_FOLDER as EMPTY_FOLDER
     from huesift.opening import Stats as Stats
     from huesift.opening import is_index as is_index
-    from huesift.progress import Progress as Progress
     from huesift.results import LEVELS as LEVELS
     from huesift.results import Admission as Admission
     from huesift.results import Copy as Copy
     from huesift.results import Group as Group
     from huesift.results import Hit as Hit
     from huesift.results import Member as Member
+    from huesift.results import Progress as Progress
     from huesift.review import apply_plan as apply_plan
     from huesift.review import plan_moves as plan_moves
     from huesift.review import undo_moves as undo_moves
@@ -65,8 +65,7 @@ _EXPORTS = {
     "ingest.adding": ["Summary"],
     "ingest.vanished": ["EMPTY_FOLDER"],
     "opening": ["Stats", "is_index"],
-    "progress": ["Progress"],
-    "results": ["Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
+    "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],
     "sources.entries": ["Skipped"],
     "study.classify": ["Classification"],

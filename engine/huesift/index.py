@@ -18,8 +18,7 @@ from huesift.describe.rows import describer_for
 from huesift.errors import InputError, StoreError
 from huesift.images import described, read_one
 from huesift.opening import Stats, classes_of, is_index, open_store, stats_of
-from huesift.progress import Progress, silent
-from huesift.results import LEVELS, Admission, Copy, Group, Hit
+from huesift.results import LEVELS, Admission, Copy, Group, Hit, Progress, silent
 from huesift.search.prefilter import prefilter
 from huesift.sources.entries import PathKeys
 from huesift.sources.listing import as_items

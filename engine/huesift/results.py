@@ -1,6 +1,6 @@
-"""What searches and sweeps return."""
+"""What searches and sweeps return, and how long jobs report their progress."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 #: Each level includes the ones before it.
@@ -66,3 +66,11 @@ class Admission:
 
     def __bool__(self) -> bool:
         return self.added
+
+
+#: Called with the stage's name, the items done so far, and their total once it is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+def silent(stage: str, done: int, total: int | None) -> None:
+    """The default: report nothing."""

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from huesift.cli import main
 from huesift.demo import draw_scene
-from tests.encoded import distance
+from tests.support.encoded import distance
 
 
 def test_a_seed_is_one_scene_at_every_size():

@@ -17,7 +17,7 @@ from huesift.cli.options import expand_sources
 from huesift.cli.output import byte_size, emit, progress_bars, report_summary
 from huesift.errors import InputError
 from huesift.ingest.adding import Skipped, Summary
-from tests.listed import put, record, save
+from tests.support.listed import put, record, save
 
 HUESIFT = [sys.executable, "-m", "huesift"]
 NAMES = ["=1+1", " @SUM(A1)", "-2", "a;=1", "bell\a\x1b[2J\x9b\u202e\n", os.fsdecode(b"caf\xe9"), "写真"]

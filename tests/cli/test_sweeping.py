@@ -14,7 +14,7 @@ from huesift.copies import proving
 from huesift.demo import draw_scene
 from huesift.filesystem import cache_folder, data_folder
 from huesift.review import contents, forecast_moves, plan_moves
-from tests.listed import copy, group, put
+from tests.support.listed import copy, group, put
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from huesift.copies.reading import IndexView
 from huesift.images import read_one
 from huesift.sources import content
 from huesift.workers.pool import Workers
-from tests.forking import exit_code, forked, needs_fork
+from tests.support.forking import exit_code, forked, needs_fork
 
 PHOTO = scene(0, (160, 120))
 ORIGINAL, CROP = encode(PHOTO), encode(PHOTO.crop((20, 10, 150, 110)))

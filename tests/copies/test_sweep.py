@@ -18,7 +18,7 @@ from huesift.copies.clusters import cluster
 from huesift.copies.dismissals import dismiss
 from huesift.copies.transform import IDENTITY
 from huesift.copies.verdict import Verdict
-from tests.forking import exit_code, forked, needs_fork
+from tests.support.forking import exit_code, forked, needs_fork
 
 
 @pytest.fixture

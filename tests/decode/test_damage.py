@@ -14,7 +14,7 @@ from PIL import Image, ImageFile
 from huesift.decode import MAX_PIXELS, decode, decode_frames, edition, raw_frames
 from huesift.decode.jpeg import coded_luminance, luminance_steps
 from huesift.errors import DecoderError, ImageError
-from tests.encoded import chunk, directory, encode, png, scene, segment, tiff
+from tests.support.encoded import chunk, directory, encode, png, scene, segment, tiff
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,7 +15,7 @@ from huesift.decode import HEAD_BYTES, LOSSLESS, decode, decode_frames, has_imag
 from huesift.decode.colour import conversion
 from huesift.errors import ImageError
 from huesift_kernels.unfilter import LANES, unfilter
-from tests.encoded import (
+from tests.support.encoded import (
     ADOBE_RGB,
     DISPLAY_P3,
     chunk,

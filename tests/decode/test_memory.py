@@ -13,7 +13,7 @@ import pytest
 from huesift.decode import decode
 from huesift.workers import budget
 from huesift.workers.budget import DECODING, SHARE, share_budget
-from tests.encoded import encode, png, scene
+from tests.support.encoded import encode, png, scene
 
 BUDGET = 2**31
 

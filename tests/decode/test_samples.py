@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from huesift.decode import decode, raw_frames
-from tests.encoded import chunk, distance, encode, png, scene
+from tests.support.encoded import chunk, distance, encode, png, scene
 
 pytestmark = pytest.mark.filterwarnings("error")
 

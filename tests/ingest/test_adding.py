@@ -25,7 +25,7 @@ from huesift.sources.content import read_ref
 from huesift.sources.entries import FILE, Entry
 from huesift.sources.rules import Rules
 from huesift.workers.pool import Workers
-from tests.indexed import Indexed, counts, jpeg, jpegs, pack, pixels, python, write
+from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, pixels, python, write
 
 
 @pytest.fixture

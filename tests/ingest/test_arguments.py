@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import huesift
-from tests.indexed import jpeg, pack, write
+from tests.support.indexed import jpeg, pack, write
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from huesift.results import Hit
 from huesift.review import Step, apply_plan, plan_moves
 from huesift.review.groups_file import group_record
 from huesift.workers.pool import Workers
-from tests.listed import copy, group
+from tests.support.listed import copy, group
 
 OFFLINE = [
     "--disable-gpu",

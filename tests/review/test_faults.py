@@ -17,7 +17,7 @@ from huesift.copies.proof import Surplus
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.contents import Contents, Likeness
 from huesift.review.journal import JOURNAL
-from tests.listed import contents, copy, group, put, record, save
+from tests.support.listed import contents, copy, group, put, record, save
 
 #: Every call that changes the disk, or makes a change durable.
 CALLS = [(os, name) for name in ("rename", "link", "unlink", "mkdir", "rmdir", "fsync", "utime")]

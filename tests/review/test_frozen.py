@@ -6,7 +6,7 @@ import pytest
 
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.journal import JOURNAL
-from tests.listed import contents, put
+from tests.support.listed import contents, put
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "clearing-0.1"
 COPIES = ("photos/b.jpg", "photos/old/c.jpg")

@@ -8,7 +8,7 @@ import pytest
 from huesift.errors import InputError
 from huesift.review.groups_file import read_groups, swept_folders
 from huesift.review.lists import write_list
-from tests.listed import put, record, save
+from tests.support.listed import put, record, save
 
 
 @pytest.fixture

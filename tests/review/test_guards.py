@@ -15,7 +15,7 @@ from huesift.demo import draw_scene
 from huesift.errors import InputError
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.journal import JOURNAL, locked
-from tests.listed import contents, copy, facts, group, put, record, save
+from tests.support.listed import contents, copy, facts, group, put, record, save
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageFont, PngImagePlug
 import huesift
 from huesift.demo import draw_scene
 from huesift.review import forecast_moves, key_lists
-from tests.listed import put
+from tests.support.listed import put
 
 KINDS = {}
 PLACE = {1: "S", 2: (33.0, 51.0, 24.0), 3: "E", 4: (151.0, 12.0, 55.0)}

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from huesift.review import apply_plan, disk, forecast_moves, plan_moves, undo_moves
-from tests.listed import contents, group, put, record, save
+from tests.support.listed import contents, group, put, record, save
 
 LIVE = {"a.jpg": b"photo", "a.MOV": b"video", "a.jpg.xmp": b"tags"}
 

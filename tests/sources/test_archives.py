@@ -16,7 +16,7 @@ from huesift.sources import containers, fetching, tars, zips
 from huesift.sources.content import prepared, read_ref
 from huesift.sources.tars import tar_members
 from huesift.workers.budget import Budget
-from tests.indexed import Indexed, counts, jpeg, jpegs, pack, write
+from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, write
 
 FILES = jpegs(5) | {"deep/" * 30 + "é::x.jpg": jpeg(5), "blob": jpeg(6)}
 JUNK = {"0.json": b"{}", "__MACOSX/0.jpg": jpeg(8), "._0.jpg": jpeg(9)}

@@ -26,7 +26,7 @@ from huesift.opening import refs
 from huesift.sources import remote
 from huesift.sources.content import prepared, read_ref
 from huesift.workers.pool import Workers
-from tests.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
+from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
 
 COMMAND = "from huesift.cli import main; main()"
 

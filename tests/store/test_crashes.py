@@ -17,8 +17,8 @@ from huesift import filesystem
 from huesift.errors import StoreError
 from huesift.store import disk, replace_file
 from huesift.store import store as store_module
-from tests.forking import exit_code, forked, needs_fork
 from tests.store.rows import batch_of, content_of, files_of, numbered, open_store, put
+from tests.support.forking import exit_code, forked, needs_fork
 
 CRASHED = 77
 BEFORE = {key: value for key, value in numbered(0, 203).items() if value != 7}

@@ -13,8 +13,8 @@ from huesift.store import store as store_module
 from huesift.store.manifest import Manifest
 from huesift.store.merge_plan import QUICK_ROWS, SHARD_ROWS, plan_merges
 from huesift.store.parts import Part
-from tests.forking import exit_code, forked, needs_fork
 from tests.store.rows import by_falling_value, content_of, files_of, numbered, open_store, put
+from tests.support.forking import exit_code, forked, needs_fork
 
 
 def count_up(store, times):

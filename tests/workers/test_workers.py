@@ -17,7 +17,7 @@ from huesift.ingest import adding
 from huesift.ingest.reading import read_chunk
 from huesift.workers import processes
 from huesift.workers.pool import Crashed, Failed, Workers, deadline
-from tests.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
+from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -209,7 +209,7 @@ def test_a_stopped_run_leaves_no_worker_and_carries_on(tmp_path, interrupt):
 
 def test_a_big_library_job_moves_to_processes(tmp_path):
     code = (
-        "import sys, psutil; from tests.indexed import Indexed, jpegs; from huesift.ingest import chunks\n"
+        "import sys, psutil; from tests.support.indexed import Indexed, jpegs; from huesift.ingest import chunks\n"
         "chunks._HEAVY_FILES = chunks._LEAST_HEAVY_FILES = 100; chunks._LOCAL_COSTS = 1000, 1000\n"
         "index = Indexed(sys.argv[1])\n"
         "for count in (50, 200):\n"

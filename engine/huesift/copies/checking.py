@@ -17,7 +17,7 @@ from huesift.copies.memory import Memory, verdict_from, verdict_text
 from huesift.copies.reading import Content, Reader, Source, read
 from huesift.copies.transform import Transform
 from huesift.copies.verdict import Verdict
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.workers.budget import FILES
 from huesift.workers.pool import Failed, Workers
 

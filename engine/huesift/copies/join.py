@@ -25,7 +25,7 @@ from huesift.copies.matches import Matches, Nodes, merged
 from huesift.errors import HuesiftError, StoreError
 from huesift.lazy import lazy
 from huesift.opening import open_store
-from huesift.progress import Progress
+from huesift.results import Progress
 from huesift.search.arrange import cell_count
 from huesift.search.cells import NO_FLAGS, Cells, empty_best, unpack
 from huesift.store import Snapshot

@@ -25,8 +25,7 @@ from huesift.copies.referee import Referee
 from huesift.copies.similar import add_similar
 from huesift.errors import InputError
 from huesift.lazy import lazy
-from huesift.progress import Progress
-from huesift.results import LEVELS, Group
+from huesift.results import LEVELS, Group, Progress
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from huesift.ingest.reading import Job, Outcome, Tally, read_chunk
 from huesift.ingest.vanished import unseen, vanished
 from huesift.ingest.writing import COMMIT_ROWS, Writer
 from huesift.opening import is_index
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.sources.entries import Coverage, Entry, PathKeys, Skipped, archive_of, is_url
 from huesift.sources.listing import Listing
 from huesift.sources.rules import Rules

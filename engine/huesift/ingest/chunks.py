@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.sources.archives import members
 from huesift.sources.entries import ARCHIVE, Entry, Skipped, archive_of, is_sequential
 from huesift.sources.listing import Listing

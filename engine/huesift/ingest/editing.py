@@ -9,7 +9,7 @@ from huesift.errors import InputError, StoreError
 from huesift.ingest.cache import forget_first_current_id
 from huesift.ingest.writing import COMMIT_ROWS
 from huesift.opening import classes_of
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.sources.entries import CALLER, MEMBER, PathKeys, is_url
 from huesift.store import Store
 from huesift.store.tables import distinct

@@ -15,7 +15,7 @@ from huesift.errors import InputError
 from huesift.images import encoded
 from huesift.ingest.chunks import Chunk, Dispatch
 from huesift.opening import is_index
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.sources.entries import Entry, Skipped
 from huesift.sources.fetching import Content, batches
 from huesift.sources.listing import Listing

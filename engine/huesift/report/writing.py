@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
-from huesift.progress import Progress, silent
 from huesift.report.thumbnails import Thumbnails
-from huesift.results import Copy, Group, Hit
+from huesift.results import Copy, Group, Hit, Progress, silent
 from huesift.review.groups_file import file_record, group_record
 from huesift.review.steps import Step
 from huesift.workers.pool import Workers

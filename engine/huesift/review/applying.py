@@ -17,7 +17,7 @@ from huesift.copies.dismissals import dismiss
 from huesift.copies.partners import Partners
 from huesift.errors import InputError
 from huesift.filesystem import file_identity, sync_folder
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.review import disk
 from huesift.review.journal import JOURNAL, LOCK, Intent, locked, read_journal, record_closed, record_intents
 from huesift.review.planning import check_folder

@@ -14,7 +14,7 @@ from huesift.copies.proving import HEAVY_PAIRS, Proof, ProofCache, Proved, prove
 from huesift.decode import MAX_BYTES
 from huesift.errors import ImageError
 from huesift.lazy import lazy
-from huesift.progress import Progress
+from huesift.results import Progress
 from huesift.review import disk
 from huesift.review.disk import Seen
 from huesift.workers.budget import FILES

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from huesift.filesystem import file_identity
 from huesift.lazy import lazy
-from huesift.progress import Progress
+from huesift.results import Progress
 from huesift.review.groups_file import KEEP, NOT_A_COPY, Entry, ListedGroup, shared_folder
 from huesift.review.surroundings import find_links
 

@@ -13,8 +13,7 @@ from huesift.copies.dismissals import dismissed_pairs, pair_of
 from huesift.copies.partners import Partners, is_ordinary, is_raw
 from huesift.copies.proof.surplus import OWN_PIXELS
 from huesift.copies.proving import listed
-from huesift.progress import Progress
-from huesift.results import LEVELS
+from huesift.results import LEVELS, Progress
 from huesift.review.attributes import notes_beyond
 from huesift.review.contents import Contents, Likeness
 from huesift.review.groups_file import MOVE, NOT_A_COPY, Entry, ListedGroup, pairs_marked, pictures

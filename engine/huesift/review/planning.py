@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from huesift.errors import InputError
-from huesift.progress import Progress, silent
-from huesift.results import LEVELS, Group
+from huesift.results import LEVELS, Group, Progress, silent
 from huesift.review.contents import Contents, SweptContents
 from huesift.review.groups_file import ListedGroup, listed_group, read_groups
 from huesift.review.guards import unreachable

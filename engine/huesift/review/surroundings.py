@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 
-from huesift.progress import Progress
+from huesift.results import Progress
 from huesift.review.journal import JOURNAL
 
 

@@ -16,7 +16,7 @@ from huesift.describe.rows import Describer
 from huesift.describe.voters import METHODS, PAPER_VOTERS, VOTERS, borda, sort_keys
 from huesift.errors import InputError
 from huesift.ingest.pictures import fold_pictures
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.search.ranking import checked_k
 from huesift.sources.entries import MEMBER, PathKeys, Skipped, archive_of, is_archive, is_url
 from huesift.study.classify import NEIGHBOURS, vote, voters_of

@@ -17,7 +17,7 @@ from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.rows import Describer, class_limits
 from huesift.errors import InputError
 from huesift.ingest.pictures import fold_pictures
-from huesift.progress import Progress, silent
+from huesift.results import Progress, silent
 from huesift.sources.entries import Skipped
 from huesift.study.equalise import circle_starts, class_shares, entropy, line_starts
 from huesift.study.plotting import check_plot, plot_hues

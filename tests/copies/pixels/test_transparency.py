@@ -3,7 +3,7 @@
 from PIL import Image, ImageDraw
 
 from huesift.copies.pixels import judge
-from tests.encoded import encode, scene
+from tests.support.encoded import encode, scene
 
 
 def cut_out(seed):

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps, PngImagePlug
 
 from huesift.copies.proof import Surplus, prove
 from huesift.copies.proof.surplus import EARLIER
-from tests.encoded import DISPLAY_P3, encode, icc, in_space, scene
+from tests.support.encoded import DISPLAY_P3, encode, icc, in_space, scene
 
 LANCZOS, BICUBIC, BILINEAR, BOX, NEAREST = (
     Image.Resampling[name] for name in ("LANCZOS", "BICUBIC", "BILINEAR", "BOX", "NEAREST")
