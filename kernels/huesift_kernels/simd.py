@@ -1,6 +1,6 @@
 """Explicit vectors for kernels, as generic LLVM types that every CPU can run.
 
-Vectors take + - * / & | << >> and comparisons, with a vector of the same type or a scalar on the right.
+Vectors take + - * / & | ^ << >> and comparisons, with a vector of the same type or a scalar on the right.
 Offsets count elements from the start of a C-contiguous array of any rank. Lane counts are constants.
 """
 
@@ -325,6 +325,21 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
 
 
+@_instruction
+def popcount(_: Any, value: Any) -> Any:
+    """How many bits are set in an integer, or in each integer lane."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        if not isinstance(value, Vector):
+            return builder.ctpop(args[0])
+        name, shape = f"llvm.ctpop.v{value.lanes}i{value.dtype.bitwidth}", args[0].type
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(shape, [shape]), name), args
+        )
+
+    return value(value), build
+
+
 def _define(name: str, join: Join, *, mask: bool = False) -> None:
     """Lower an operator straight to its instruction; `overload` would compile a function for each type."""
 
@@ -350,6 +365,7 @@ for _name, _steps in {
     "truediv": ("fdiv", "sdiv", "udiv"),
     "and": ("", "and_", "and_"),
     "or": ("", "or_", "or_"),
+    "xor": ("", "xor", "xor"),
     "lshift": ("", "shl", "shl"),
     "rshift": ("", "ashr", "lshr"),
 }.items():
