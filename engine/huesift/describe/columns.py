@@ -13,10 +13,19 @@ SHARE_SCALE = 32768
 #: `embedding` is a unit vector times this scale.
 EMBEDDING_SCALE = 256
 EMBEDDING_SIZE = 96
+#: The most keypoints that a row holds.
+KEYPOINTS = 128
+#: The `keypoint_count` of a row whose picture was never searched for keypoints.
+NOT_DESCRIBED = 255
+_KEYPOINT_COLUMNS = [
+    ("keypoint_codes", "<u8", (KEYPOINTS,)),  # strongest first, and zero past the count
+    ("keypoint_places", "u1", (KEYPOINTS, 4)),  # see `keypoints.unpack_places`
+    ("keypoint_count", "u1"),
+]
 
 
 @functools.lru_cache(maxsize=16)
-def row_dtype(classes: Classes) -> np.dtype[np.void]:
+def row_dtype(classes: Classes, keypoints: bool = False) -> np.dtype[np.void]:
     """A packed record with one field for each column. Wide fields come first, so each is aligned in a row."""
     hues, qualifiers = classes.shape
     return np.dtype(
@@ -52,5 +61,6 @@ def row_dtype(classes: Classes) -> np.dtype[np.void]:
             ("layout", "u1", (12,)),  # 6 Y, 3 Cb and 3 Cr coefficients
             ("hue", "<u2", (hues,)),
             ("qualifier", "<u2", (qualifiers,)),
+            *(_KEYPOINT_COLUMNS if keypoints else []),
         ]
     )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
 from huesift.describe.descriptor import MATRIX_START, Descriptor
+from huesift.describe.keypoints import KEYPOINT_SIDE, find_keypoints
 from huesift.describe.weights import palette_weights, shipped_network
 from huesift.lazy import lazy
 
@@ -38,12 +39,14 @@ def class_limits(classes: Classes) -> NDArray[np.int64]:
 class Describer:
     """Describes pictures with one set of classes. It is thread-safe, and loads numba on first use."""
 
-    def __init__(self, classes: Classes = DEFAULT_CLASSES) -> None:
-        self.classes = classes
-        self.dtype = row_dtype(classes)
+    def __init__(self, classes: Classes = DEFAULT_CLASSES, keypoints: bool = False) -> None:
+        self.classes, self.keypoints = classes, keypoints
+        self.dtype = row_dtype(classes, keypoints)
+        #: The `side` to decode pictures at.
+        self.side = KEYPOINT_SIDE if keypoints else WORKING_SIDE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Describer, (self.classes,)
+        return Describer, (self.classes, self.keypoints)
 
     def describe_into(self, picture: "Picture", rows: NDArray[Any], at: int) -> None:
         """Fill all but the file's fields of `rows[at]`."""
@@ -79,11 +82,17 @@ class Describer:
             pixels, planes = picture.pixels, np.empty((3, WORKING_SIDE, WORKING_SIDE), np.uint8)
             describe(pixels, tables, network, row, counts, features, planes, scratch_for(pixels))
             _FACT_BYTES.pack_into(row.data, facts, *_FACTS(picture))
+            if self.keypoints:
+                stored = row.view(self.dtype)
+                codes, places = find_keypoints(picture)
+                stored["keypoint_codes"] = stored["keypoint_places"] = 0
+                stored["keypoint_count"] = count = len(codes)
+                stored["keypoint_codes"][0, :count], stored["keypoint_places"][0, :count] = codes, places
             return counts, features
 
         return fill
 
 
 @functools.lru_cache(maxsize=4)
-def describer_for(classes: Classes) -> Describer:
-    return Describer(classes)
+def describer_for(classes: Classes, keypoints: bool = False) -> Describer:
+    return Describer(classes, keypoints)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 NETWORK_FILE = Path(__file__).with_name("network.npz")
 #: From its histograms to its palette vector. Written by `python -m bench.fit_palette`.
 PALETTE_FILE = Path(__file__).with_name("palette.npy")
+#: From the samples around a keypoint to its code. Written by `python -m bench.fit_keypoints`.
+KEYPOINTS_FILE = Path(__file__).with_name("keypoints.npz")
 
 
 class Network(NamedTuple):
@@ -37,3 +39,10 @@ def palette_weights() -> NDArray[np.int16]:
     """The palette's projection, laid out for the kernel."""
     weights: NDArray[np.int16] = np.load(PALETTE_FILE)
     return weights
+
+
+@functools.cache
+def keypoint_network() -> tuple[NDArray[Any], ...]:
+    """The first layer's weights and biases, and the second's weights and thresholds, laid out for the kernel."""
+    with np.load(KEYPOINTS_FILE) as file:
+        return tuple(file[name] for name in ("first", "biases", "second", "thresholds"))
