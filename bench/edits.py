@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 T = TypeVar("T")
 
-_FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
+FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
 _FACES = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif-Italic", "DejaVuSansMono", "STIXGeneralBol")
 _MARKS = ("© Lena Ortiz", "SAMPLE", "stockshots.example", "@daily_views", "PROOF 2291", "do not copy")
 _CAPTIONS = ("when the weekend finally comes", "Figure 3: as found", "BREAKING NEWS", "me, every Monday")
@@ -59,7 +59,7 @@ def _pick(rng: Generator, options: Sequence[T]) -> T:
 
 
 def _font(rng: Generator, text: str, *, width: float, height: float) -> ImageFont.FreeTypeFont:
-    path = _FONTS / f"{_pick(rng, _FACES)}.ttf"
+    path = FONTS / f"{_pick(rng, _FACES)}.ttf"
     fitting = 100 * width / ImageFont.truetype(path, 100).getlength(text)
     return ImageFont.truetype(path, max(4.0, min(fitting, height)))
 

@@ -1,7 +1,7 @@
 """A large index from a modest number of photos: `python -m bench.million INDEX FOLDER...`.
 
 Its rows are non-overlapping tiles. Overlapping crops would be true copies, and random vectors would not cluster as
-pictures do.
+pictures do. Tiles have almost no keypoints, so with `--mosaics` its rows are those of `bench.mosaics` instead.
 """
 
 import itertools
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import huesift
+from bench import mosaics
 from huesift.decode import decode, has_image_extension
 
 TILE = 48
@@ -41,20 +42,29 @@ def tiles(folders: Iterable[str | Path], count: int) -> Iterator[NDArray[np.uint
     return itertools.islice(itertools.chain.from_iterable(map(cut, photos(folders))), count)
 
 
-def build(path: Path, folders: Iterable[str | Path], count: int) -> None:
+def build(path: Path, folders: Iterable[str | Path], count: int, *, of_mosaics: bool = False) -> None:
     """Make the index, unless it is there."""
     with huesift.Index.open(path, create=True) as index:
-        if not len(index):
+        if len(index):
+            return
+        if of_mosaics:
+            mosaics.store_photos(photos(folders), path)
+            keys, make = (f"{mosaics.PREFIX}{number}" for number in range(count)), mosaics.Mosaics(path)
+            index.add((key, make(key)) for key in keys)
+        else:
             index.add((f"tile-{number}", tile) for number, tile in enumerate(tiles(folders, count)))
-            index.compact()
+        index.compact()
 
 
 @click.command(help=__doc__)
 @click.argument("index", type=click.Path(path_type=Path))
 @click.argument("folders", nargs=-1, required=True)
 @click.option("--count", default=1_000_000, show_default=True)
-def main(index: Path, folders: tuple[str, ...], count: int) -> None:
-    build(index, folders, count)
+@click.option(
+    "--mosaics", "of_mosaics", is_flag=True, help="Add mosaics, which have a full load of keypoints."
+)
+def main(index: Path, folders: tuple[str, ...], count: int, of_mosaics: bool) -> None:
+    build(index, folders, count, of_mosaics=of_mosaics)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Recall by edit and false pairs on any photos, beside pHash and PDQ: `python -m bench.quality FOLDER...`."""
 
+import contextlib
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps
 import huesift
 from bench.edits import EDITS
 from bench.million import photos
+from bench.mosaics import Mosaics
 from huesift.results import Copy, Group
 
 #: Pairs on the contact sheet, and the side of each picture there.
@@ -49,10 +51,21 @@ def plant(files: Sequence[Path], per_edit: int, folder: Path, rng: np.random.Gen
     return Corpus(paths, np.r_[: len(files), : len(edits)], edits)
 
 
+@contextlib.contextmanager
+def indexed(paths: Iterable[str | Path], index: Path | None = None) -> Iterator[huesift.Index]:
+    """A fresh index of the files, or `index` with the files added."""
+    loader = Mosaics.beside(index) if index else None
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        huesift.Index.open(index or folder, create=True, loader=loader) as opened,
+    ):
+        opened.add(paths)
+        yield opened
+
+
 def sweep(paths: Iterable[Path], *, level: str = "edited", index: Path | None = None) -> list[Group]:
     """The groups that huesift finds by default, in a fresh index or after adding the files to `index`."""
-    with tempfile.TemporaryDirectory() as folder, huesift.Index.open(index or folder, create=True) as opened:
-        opened.add(paths)
+    with indexed(paths, index) as opened:
         return opened.duplicates(level)
 
 
@@ -77,6 +90,18 @@ def contact_sheet(pairs: Sequence[Pair], path: Path) -> None:
             small = ImageOps.contain(image.convert("RGB"), (_SHEET_SIDE - 4, _SHEET_SIDE - 4))
         sheet.paste(small, (at % 10 * _SHEET_SIDE, at // 10 * _SHEET_SIDE))
     sheet.save(path)
+
+
+def write_pairs(pairs: Sequence[Pair], path: Path) -> None:
+    """List the pairs in a TSV file, and draw the first of them in a PNG file beside it."""
+    lines = (
+        f"{copy.score:.3f}\t{copy.kind}\t{' '.join(copy.edits)}\t{keep}\t{copy.key}\n" for keep, copy in pairs
+    )
+    path.write_text("".join(lines), "utf-8")
+    contact_sheet(
+        [pair for pair in pairs if Path(pair[0]).exists() and Path(pair[1].key).exists()],
+        path.with_suffix(".png"),
+    )
 
 
 def hash_columns(corpus: Corpus, groups: Sequence[Group]) -> dict[str, dict[str, float]]:
@@ -158,16 +183,10 @@ def main(
     columns = {"huesift": corpus.recall(found) | {"false pairs": len(suspects)}}
     click.echo(f"{len(files):,} photos and {len(found):,} copies\n")
     click.echo(table(columns | (hash_columns(corpus, groups) if hashes else {})))
-    suspects.reverse()
-    contact_sheet(suspects, out / "pairs.png")
+    write_pairs(suspects[::-1], out / "pairs.tsv")
     (out / "missed.tsv").write_text(
         "".join(f"{origin[keys[at]]}\t{keys[at]}\n" for at in corpus.copies[~found]), "utf-8"
     )
-    lines = (
-        f"{copy.score:.3f}\t{copy.kind}\t{' '.join(copy.edits)}\t{keep}\t{copy.key}\n"
-        for keep, copy in suspects
-    )
-    (out / "pairs.tsv").write_text("".join(lines), "utf-8")
     click.echo(
         f"\nhuesift's false pairs are all that were not planted, so they include the folders' own duplicates. Look at"
         f" them, most doubtful first, in {out / 'pairs.png'} and pairs.tsv. Left out: {len(others) - len(suspects):,}"

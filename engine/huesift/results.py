@@ -41,6 +41,15 @@ class Copy(Member):
     same_as: str | None = None
     #: This image's four corners in the keeper's frame, as (x, y) shares of its width and height.
     outline: tuple[tuple[float, float], ...] = ()
+    #: The part that the two share, as a polygon in this image's frame. Empty if no pixels were compared.
+    region: tuple[tuple[float, float], ...] = ()
+    keeper_region: tuple[tuple[float, float], ...] = ()  #: that part in the keeper's frame
+    angle: float = 0.0  #: degrees by which this image is turned anticlockwise, after any left-right mirror
+    #: Whether this image also shows something that is no part of the shared picture, as a collage or screenshot does.
+    other_content: bool = False
+    keeper_other_content: bool = False  #: the same, of the keeper
+    #: Keys of the images outside its group that it shows too, such as the other photos of a collage.
+    also_shows: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import fields
 from huesift.copies.clusters import Clusters
 from huesift.copies.files import File
 from huesift.copies.keeper import Keeping
+from huesift.copies.transform import Polygon
 from huesift.copies.verdict import Verdict
 from huesift.results import LEVELS, Copy, Group, Member
 
@@ -13,18 +14,28 @@ IDENTICAL = Verdict("identical", 1.0, "the files have the same bytes")
 _MEMBER_FIELDS = [field.name for field in fields(Member)]
 
 
-def as_copy(member: Member, verdict: Verdict, same_as: str | None = None) -> Copy:
+def as_copy(
+    member: Member, verdict: Verdict, same_as: str | None = None, also_shows: tuple[str, ...] = ()
+) -> Copy:
     """The second image of a verdict."""
-    corners = (
-        ()
-        if verdict.kind == "similar"
-        else tuple((round(x, 4), round(y, 4)) for x, y in verdict.warp.outline())
-    )
-    values = {name: getattr(member, name) for name in _MEMBER_FIELDS}
-    score = round(float(verdict.score), 4)
     return Copy(
-        **values, kind=verdict.kind, score=score, edits=verdict.edits, same_as=same_as, outline=corners
+        **{name: getattr(member, name) for name in _MEMBER_FIELDS},
+        kind=verdict.kind,
+        score=round(float(verdict.score), 4),
+        edits=verdict.edits,
+        same_as=same_as,
+        outline=() if verdict.kind == "similar" else _rounded(verdict.warp.outline()),
+        region=_rounded(verdict.regions[1]),
+        keeper_region=_rounded(verdict.regions[0]),
+        angle=round(float(verdict.angle), 1),
+        other_content=bool(verdict.other_content[1]),
+        keeper_other_content=bool(verdict.other_content[0]),
+        also_shows=also_shows,
     )
+
+
+def _rounded(corners: Polygon) -> Polygon:
+    return tuple((round(float(x), 4), round(float(y), 4)) for x, y in corners)
 
 
 def build_groups(
