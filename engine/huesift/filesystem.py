@@ -13,6 +13,18 @@ StrPath = str | os.PathLike[str]
 
 #: How a file system says that it has no such call, as SMB shares and some FUSE mounts do.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY)
+#: The finest time that exFAT records.
+_FAT_TICK_NS = 10_000_000
+#: macOS's SF_DATALESS.
+_DATALESS = 0x4000_0000
+#: Windows's FILE_ATTRIBUTE_OFFLINE and FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS.
+_RECALLED = 0x1000 | 0x40_0000
+#: Windows's IO_REPARSE_TAG_MOUNT_POINT.
+_MOUNT_POINT = 0xA000_0003
+
+#: Whether a file's status can say that its content is in the cloud.
+HAS_PLACEHOLDERS = sys.platform in ("win32", "darwin")
+ONLINE_ONLY = "it is online-only; make it available offline"
 
 
 def file_identity(path: StrPath, status: os.stat_result | None = None) -> Hashable:
@@ -26,8 +38,33 @@ def file_identity(path: StrPath, status: os.stat_result | None = None) -> Hashab
 
 
 def file_version(status: os.stat_result) -> tuple[int, int, int, int]:
-    """Size, times and inode. A write changes them, unless it falls within one tick of the file system's clock."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    """Size, times and inode. A write changes them, unless it falls within one tick of the file system's clock.
+
+    FAT, exFAT and some shares number their files anew at each mount. They are told by their coarse clocks, and
+    their inodes are left out.
+    """
+    changed = status.st_ctime_ns
+    return status.st_size, status.st_mtime_ns, changed, status.st_ino if changed % _FAT_TICK_NS else 0
+
+
+def is_online_only(status: os.stat_result) -> bool:
+    """Whether reading the file would make iCloud, OneDrive, Dropbox or the like download it."""
+    return bool(
+        getattr(status, "st_flags", 0) & _DATALESS or getattr(status, "st_file_attributes", 0) & _RECALLED
+    )
+
+
+def is_online_only_at(path: StrPath) -> bool:
+    """`is_online_only` by name. It costs nothing on a system that has no such files."""
+    if HAS_PLACEHOLDERS:
+        with contextlib.suppress(OSError):
+            return is_online_only(os.stat(path))
+    return False
+
+
+def is_junction(item: os.DirEntry[str]) -> bool:
+    """Whether a folder is Windows's other kind of link, which `is_symlink` does not report."""
+    return sys.platform == "win32" and item.stat(follow_symlinks=False).st_reparse_tag == _MOUNT_POINT
 
 
 def sync_file(descriptor: int) -> None:

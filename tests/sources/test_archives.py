@@ -3,9 +3,13 @@
 import gzip
 import io
 import os
+import random
+import shutil
+import subprocess
 import tarfile
 import time
 import zipfile
+import zlib
 
 import pytest
 
@@ -81,7 +85,7 @@ def test_headers_are_read_as_tarfile_reads_them(style):
     buffer.seek(0)
     with tarfile.open(fileobj=buffer) as archive:
         expected = [(m.name, m.size, m.mtime, m.offset_data) for m in archive if m.isfile()]
-    assert list(tar_members(buffer)) == expected and len(expected) == 25
+    assert [member[:4] for member in tar_members(buffer)] == expected and len(expected) == 25
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.zip"])
@@ -247,3 +251,70 @@ def test_members_are_read_in_place_when_there_is_no_room_for_copies(index, tmp_p
     with prepared(all_refs(index), folder=tmp_path / "missing") as ready:
         assert sorted(map(read_ref, ready)) == sorted(jpegs(3).values())
     assert "free some space" in caplog.text
+
+
+def has_gnu_tar():
+    return shutil.which("tar") and b"GNU" in subprocess.run(["tar", "--version"], capture_output=True).stdout
+
+
+@pytest.mark.skipif(not has_gnu_tar(), reason="needs GNU tar")
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz"])
+@pytest.mark.parametrize("style", ["gnu", "0.0", "0.1", "1.0"])
+def test_sparse_members_and_those_after_them_are_read(index, tmp_path, name, style):
+    holes = (bytes(8192) + b"x") * 30  # more than the first header has room to map
+    files = {"a.jpg": jpeg(1) + holes, "b.jpg": jpeg(2), "é" * 70 + ".jpg": jpeg(3) + bytes(20_001)}
+    files |= {"disk.img": holes, "z.jpg": jpeg(4)}
+    (tmp_path / "p").mkdir()
+    for member, data in files.items():
+        with open(tmp_path / "p" / member, "wb") as file:
+            for at in range(0, len(data), 4096):
+                if any(block := data[at : at + 4096]):
+                    file.seek(at)
+                    file.write(block)
+            file.truncate(len(data))
+    options = ["--format=gnu"] if style == "gnu" else ["--format=pax", f"--sparse-version={style}"]
+    subprocess.run(["tar", "-Scaf", f"../{name}", *options, *files], cwd=tmp_path / "p", check=True)
+    with tarfile.open(tmp_path / name) as archive:
+        if not any(member.issparse() for member in archive):
+            pytest.skip("this file system has no holes")
+    assert counts(index.add(tmp_path / name)) == {"added": 4, "other_files": 1}
+    del files["disk.img"]
+    given = all_refs(index)
+    assert {ref.key.partition("::")[2]: read_ref(ref) for ref in given} == files
+    with prepared(given) as ready:
+        assert sorted(map(read_ref, ready)) == sorted(files.values())
+    for size in (2000, 1100, 600):
+        os.truncate(tmp_path / name, size)
+        assert "cut short" in index.add(tmp_path / name).skipped[0].reason
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_unflagged_zip_names(index, tmp_path, encoding):
+    name = "Café/Ünï.jpg".encode(encoding)
+    path = pack(tmp_path / "a.zip", {"x" * len(name): jpeg(1)})
+    path.write_bytes(path.read_bytes().replace(b"x" * len(name), name))
+    index.add(path)
+    assert list(index.keys()) == [f"{path}::Café/Ünï.jpg"]
+
+
+class Pipe(io.BytesIO):
+    """A zip that is written to a pipe has each CRC after its member, as macOS's have."""
+
+    def seek(self, *args):
+        raise OSError
+
+
+@pytest.mark.parametrize("library", [zips.zlib, zlib], ids=["fastest", "standard"])
+@pytest.mark.parametrize("step", [700, 1 << 24])
+@pytest.mark.parametrize("sink", [io.BytesIO, Pipe])
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_zip_member_that_fails_its_crc_is_named(index, tmp_path, monkeypatch, method, sink, step, library):
+    monkeypatch.setattr(zips, "STEP", step)
+    monkeypatch.setattr(zips, "zlib", library)
+    with zipfile.ZipFile(file := sink(), "w", method) as archive:
+        archive.writestr("bad.jpg", jpeg(9) + b"sound", compresslevel=0)
+        for n in range(8):
+            archive.writestr(f"{n}.jpg", jpeg(n) + bytes(999 * n) + random.Random(n).randbytes(500 * n))
+    (tmp_path / "a.zip").write_bytes(file.getvalue().replace(b"sound", b"wound"))
+    summary = index.add(tmp_path / "a.zip")
+    assert counts(summary) == {"added": 8, "skipped": 1} and "CRC" in summary.skipped[0].reason

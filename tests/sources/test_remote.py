@@ -59,7 +59,7 @@ def s3():
 @pytest.fixture
 def upload(s3, monkeypatch):
     """Puts files in a new bucket, or deletes those given as None, and returns the bucket's URL."""
-    monkeypatch.setattr(remote, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(remote, "RETRY_PAUSES", (0, 0, 0))
     monkeypatch.setattr(remote, "PAGE_KEYS", 3)
     bucket = f"bucket{len(s3.list_buckets()['Buckets'])}"
     s3.create_bucket(Bucket=bucket)
@@ -252,3 +252,14 @@ def test_every_kind_of_source_gives_the_same_groups(client, upload, tmp_path):
     assert groups(url, "/") == expected
     on_cluster = "--scheduler", client.scheduler.address
     assert groups(pack(tmp_path / "a.tar.gz", files), "::", *on_cluster) == expected
+
+
+def test_a_public_bucket_is_read_as_the_error_says(s3, upload, tmp_path, monkeypatch):
+    url = upload({})
+    s3.put_bucket_acl(Bucket=url[5:], ACL="public-read")
+    s3.put_object(Bucket=url[5:], Key="a.jpg", Body=jpeg(1), ACL="public-read")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    assert "set FSSPEC_S3_ANON=true" in python(COMMAND, "index", url, "--index", tmp_path / "i").stderr
+    monkeypatch.setenv("FSSPEC_S3_ANON", "true")
+    assert "1 image read" in python(COMMAND, "index", url, "--index", tmp_path / "i").stderr

@@ -50,7 +50,7 @@ class Container(abc.ABC):
 
     @abc.abstractmethod
     def read(self, place: int, count: int) -> bytes:
-        """The first `count` bytes of a member."""
+        """The first `count` bytes of a member. Above `HEAD_BYTES`, `count` must be its whole size."""
 
     def close(self) -> None:
         if self._file is not None:

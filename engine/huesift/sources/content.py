@@ -12,8 +12,9 @@ import xxhash
 
 from huesift.decode import MAX_BYTES
 from huesift.errors import ImageError
+from huesift.filesystem import ONLINE_ONLY, is_online_only_at
 from huesift.sources.archives import open_container
-from huesift.sources.entries import ARCHIVE, CALLER, MEMBER, archive_of, reason_for
+from huesift.sources.entries import ARCHIVE, CALLER, MEMBER, URL, archive_of, reason_for
 from huesift.sources.fetching import TOO_LARGE, read_start
 from huesift.workers.budget import FILES
 from huesift.workers.pool import Workers, deadline
@@ -40,6 +41,8 @@ def read_ref(ref: Ref) -> bytes:
     # One byte more shows a file that has grown.
     count = ref.size + (ref.origin != ARCHIVE and ref.size > 0)
     try:
+        if ref.origin != URL and is_online_only_at(archive_of(ref.key) if ref.origin == ARCHIVE else ref.key):
+            raise ImageError(ONLINE_ONLY)
         data = read_start(ref.key, ref.origin, ref.place, count)
     except OSError as error:
         raise ImageError(reason_for(error)) from error
@@ -70,12 +73,12 @@ def prepared(
         try:
             private = stack.enter_context(tempfile.TemporaryDirectory(prefix="huesift-", dir=folder))
             for number, (archive, sizes) in enumerate(wanted.items()):
-                # Named as a plain tar, whose members are read by offset alone.
+                # Named as a plain tar, whose members are read by offset alone. Its offsets are even.
                 target, members, at = os.path.join(private, f"{number}.tar"), sorted(sizes.items())[::-1], 0
                 tasks.append((archive, members, target))
                 for place, size in members:
                     copies[archive, place] = target + MEMBER, at
-                    at += size
+                    at += size + size % 2
             list((workers or Workers()).map(_copy_out, tasks, heavy=False))
         except OSError as error:
             _log.warning(
@@ -101,4 +104,5 @@ def _copy_out(task: tuple[str, list[tuple[int, int]], str]) -> None:
                 except OSError:
                     return
                 file.write(data)
+                file.write(bytes(size % 2))
                 del data

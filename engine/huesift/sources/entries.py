@@ -58,6 +58,8 @@ class Coverage:
     empty: frozenset[str] = frozenset()
     #: What could not be listed or read. Its rows stay too.
     skipped: tuple[Skipped, ...] = ()
+    #: Files whose content is in the cloud. They are among `passed_over`.
+    online_only: frozenset[str] = frozenset()
 
     def __or__(self, other: "Coverage") -> "Coverage":
         return Coverage(
@@ -65,6 +67,7 @@ class Coverage:
             self.passed_over | other.passed_over,
             self.empty | other.empty,
             self.skipped + other.skipped,
+            self.online_only | other.online_only,
         )
 
 

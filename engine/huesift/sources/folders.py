@@ -5,13 +5,15 @@ import os
 import stat
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from huesift.filesystem import file_identity
+from huesift.filesystem import HAS_PLACEHOLDERS, file_identity, is_junction, is_online_only
 from huesift.sources.bins import JUNK_PREFIXES, is_junk_folder
 from huesift.sources.entries import Coverage, Entry, PathKeys, Skipped, file_entry, reason_for
 from huesift.sources.rules import Rules
 
 #: Marks the folder to which `apply` moved copies.
 _JOURNAL = ".huesift-journal"
+#: Before macOS 14, and on Apple's phones, `.a.jpg.icloud` stands for an online-only `a.jpg`.
+_ICLOUD_STUB = ".icloud"
 
 #: Says which of some keys an index already has.
 Indexed = Callable[[Sequence[str]], Sequence[bool]]
@@ -28,6 +30,7 @@ class Folders:
         self._rules, self._is_index, self._indexed = rules, is_index, indexed
         self._roots: list[str] = []
         self._passed_over: list[str] = []
+        self._online_only: list[str] = []
         self._empty: list[str] = []
         self._skipped: list[Skipped] = []
         self._key = PathKeys()
@@ -40,7 +43,11 @@ class Folders:
     def coverage(self) -> Coverage:
         """What the walk has seen so far."""
         return Coverage(
-            frozenset(self._roots), frozenset(self._passed_over), frozenset(self._empty), tuple(self._skipped)
+            frozenset(self._roots),
+            frozenset(self._passed_over + self._online_only),
+            frozenset(self._empty),
+            tuple(self._skipped),
+            frozenset(self._online_only),
         )
 
     def named(self, path: str) -> Iterator[Entry]:
@@ -63,7 +70,9 @@ class Folders:
         if self._rules.excludes(key, len(os.path.dirname(key))) or self._rules.excludes(path, 0):
             return
         link = os.path.islink(key)
-        if link or status.st_nlink > 1:
+        if is_online_only(status):
+            self._online_only.append(key)
+        elif link or status.st_nlink > 1:
             self._wait(key, status, link)
         elif not self._met(key, status):
             self._named.add(file_identity(key, status))
@@ -131,8 +140,16 @@ class Folders:
             if item.name.startswith(JUNK_PREFIXES) or (rules.patterns and rules.excludes(path, start)):
                 self._passed_over.append(path)
                 continue
+            if path.endswith(_ICLOUD_STUB) and item.name.startswith("."):
+                self._online_only.append(os.path.join(folder, item.name[1 : -len(_ICLOUD_STUB)]))
+                continue
             try:
                 status = item.stat()
+                if HAS_PLACEHOLDERS and is_online_only(status) and stat.S_ISREG(status.st_mode):
+                    self._online_only.append(path)
+                    continue
+                if not status.st_nlink:  # Windows lists no inode or link count, and sizes that may be stale
+                    status = os.stat(path)
             except OSError as error:  # also a link to nowhere, or to a disk that is not mounted
                 self._skipped.append(Skipped(path, reason_for(error)))
                 continue
@@ -143,7 +160,7 @@ class Folders:
                 elif not named or file_identity(path, status) not in named:
                     yield file_entry(path, status)
             elif stat.S_ISDIR(status.st_mode):
-                if not item.is_symlink():
+                if not item.is_symlink() and not is_junction(item):
                     stack.append(path)
                 elif not _leads_upward(path):
                     heapq.heappush(self._folder_links, (path, start))

@@ -24,7 +24,7 @@ from huesift.sources.entries import (
 )
 from huesift.sources.fetching import entry_at
 from huesift.sources.folders import Folders, Indexed
-from huesift.sources.remote import REQUESTS, list_prefix, probe
+from huesift.sources.remote import REQUESTS, WEB, list_prefix, probe
 from huesift.sources.rules import Rules
 from huesift.workers.threads import ordered_map
 
@@ -99,7 +99,8 @@ class Listing:
             yield from self._named_members(archive, names)
         if self._skipped and not self._any_readable:
             first = self._skipped[0]
-            raise InputError(f"cannot read {first.key}: {first.reason}; check the name and the access rights")
+            advice = "" if "; " in first.reason else "; check the name and the access rights"
+            raise InputError(f"cannot read {first.key}: {first.reason}{advice}")
         yield from self._folders.linked()
 
     def _list_now(self, item: Any) -> bool:
@@ -127,7 +128,7 @@ class Listing:
         if "\0" in name:
             raise InputError(f"the path {name!r:.80} holds a NUL; check where it came from")
         if name.startswith(_LOCAL_URL):
-            name = urllib.parse.unquote(name.removeprefix(_LOCAL_URL), errors="surrogateescape")
+            name = _path_of(name)
         try:
             yield from self._folders.named(name)
             self._any_readable = True
@@ -175,14 +176,25 @@ class Listing:
         return url in self._urls
 
 
+def _path_of(url: str) -> str:
+    from urllib.request import url2pathname
+
+    place = url.removeprefix(_LOCAL_URL).removeprefix("localhost")
+    if os.name != "nt":
+        return urllib.parse.unquote(place, errors="surrogateescape")
+    return url2pathname(
+        place if place.startswith("/") or ":" in place else f"//{place}"
+    )  # a drive, or a share
+
+
 def _is_remote(item: object) -> bool:
     return isinstance(item, str) and is_url(item) and not item.startswith(_LOCAL_URL)
 
 
 def _probe(url: str) -> tuple[str, Entry | OSError | None]:
-    url = url.rstrip("/")
     try:
-        return url, probe(url)
+        found = probe(url if url.startswith(WEB) else url.rstrip("/"))
+        return found.key if found else url.rstrip("/"), found
     except OSError as error:
         return url, error
 

@@ -13,11 +13,15 @@ from huesift.sources.entries import URL, Entry, stamp_of
 Result = TypeVar("Result")
 
 #: Seconds before each further attempt.
-RETRY_PAUSES = (0.2, 1.0)
+RETRY_PAUSES = (0.2, 1.0, 3.0)
 #: The most that S3 returns at once.
 PAGE_KEYS = 1000
 #: Requests in flight for each process: a small object's latency is many times its decoding.
 REQUESTS = 16
+
+WEB = ("http://", "https://")
+_NO_CREDENTIALS = "no AWS credentials were found; for a public bucket, set FSSPEC_S3_ANON=true"
+_PAGE = "it is a web page or a folder, which HTTP cannot list; give the URL of each picture or archive"
 
 
 def _locate(url: str) -> tuple[Any, str]:
@@ -27,9 +31,13 @@ def _locate(url: str) -> tuple[Any, str]:
         import fsspec
 
         # Only the host is parsed: fsspec would read "::" in an object's name as a chain of URLs.
-        system = fsspec.url_to_fs(f"{scheme}://{rest.partition('/')[0]}")[0]
+        options = {}
+        if scheme in ("s3", "s3a"):  # botocore's own pool would hold all but 10 requests back
+            configured = fsspec.config.conf.get(scheme, {}).get("config_kwargs", {})
+            options["config_kwargs"] = {"max_pool_connections": REQUESTS, **configured}
+        system = fsspec.url_to_fs(f"{scheme}://{rest.partition('/')[0]}", **options)[0]
     except ImportError as error:
-        raise InputError(f"cannot read {url}: {error}; for S3, pip install 'huesift[s3]'") from None
+        raise InputError(f"cannot read {url}: {error}; for S3 and HTTP, pip install 'huesift[s3]'") from None
     except ValueError as error:
         raise InputError(f"cannot read {url}: {error}; give a path or an fsspec URL") from None
     return system, system._strip_protocol(url)
@@ -43,9 +51,12 @@ def _retried(request: Callable[[], Result]) -> Result:
         except FileNotFoundError:
             raise FileNotFoundError("no such object") from None
         except Exception as error:  # each back end has exceptions of its own
+            if type(error).__name__ == "NoCredentialsError":
+                raise OSError(_NO_CREDENTIALS) from error
             pause = next(pauses, None)
             if pause is None or isinstance(error, PermissionError):
-                raise OSError(f"{type(error).__name__}: {error}") from error
+                said = str(error) if isinstance(error, OSError) else ""
+                raise OSError(said or f"{type(error).__name__}: {error}") from error
             time.sleep(pause)
 
 
@@ -62,7 +73,14 @@ def _entry(key: str, info: dict[str, Any]) -> Entry:
 def probe(url: str) -> Entry | None:
     """The object at `url`, or None if that is a prefix."""
     system, path = _locate(url)
-    info = _retried(lambda: system.info(path, **({"refresh": True} if _is_s3(system) else {})))
+    if url.startswith(WEB):
+        from huesift.sources import web
+
+        info = _retried(lambda: web.info(system, url))
+    else:
+        info = _retried(lambda: system.info(path, **({"refresh": True} if _is_s3(system) else {})))
+    if info["type"] == "page":
+        raise OSError(_PAGE)
     if info["type"] == "directory":
         return None
     if info.get("size") is None:
@@ -118,9 +136,13 @@ def _objects(system: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield name, info
 
 
-def fetch(url: str, start: int | None = None, end: int | None = None) -> bytes:
-    """An object, or that range of it."""
+def fetch(url: str, start: int, end: int) -> bytes:
+    """A range of an object's bytes."""
     system, path = _locate(url)
+    if url.startswith(WEB):
+        from huesift.sources import web
+
+        return _retried(lambda: web.read(system, url, start, end))
     return bytes(_retried(lambda: system.cat_file(path, start=start, end=end)))
 
 
