@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from huesift.index import Index as Index
     from huesift.ingest.adding import Summary as Summary
     from huesift.ingest.vanished import EMPTY_FOLDER as EMPTY_FOLDER
+    from huesift.meta import Meta as Meta
     from huesift.opening import Stats as Stats
     from huesift.opening import is_index as is_index
     from huesift.results import LEVELS as LEVELS
@@ -64,6 +65,7 @@ _EXPORTS = {
     "index": ["Index"],
     "ingest.adding": ["Summary"],
     "ingest.vanished": ["EMPTY_FOLDER"],
+    "meta": ["Meta"],
     "opening": ["Stats", "is_index"],
     "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],

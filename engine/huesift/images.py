@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from huesift.decode import HEAD_BYTES, MAX_BYTES, decode, is_image
 from huesift.describe.classes import Classes
-from huesift.describe.columns import WORKING_SIDE, row_dtype
+from huesift.describe.columns import DEFAULTS, WORKING_SIDE
 from huesift.describe.descriptor import Descriptor
 from huesift.describe.rows import Describer, describer_for
 from huesift.errors import ImageError, InputError
 from huesift.sources.entries import is_archive, is_url, reason_for
 from huesift.sources.fetching import TOO_LARGE, entry_at, fetched, read_file
-from huesift.store import Batch
+from huesift.store import Batch, Schema
 from huesift.workers.pool import Failed, Workers
 
 #: Keeps the digests of pixels and of descriptors apart from those of files.
@@ -80,10 +80,11 @@ def _read_file(file: Any) -> bytes:
     return data.getvalue()
 
 
-def descriptor_row(descriptor: Descriptor, classes: Classes) -> NDArray[np.void]:
-    """A copy of its row, as one that a caller added."""
-    _check_classes(descriptor, classes)
-    row: NDArray[np.void] = np.array(descriptor.row, row_dtype(classes))
+def descriptor_row(descriptor: Descriptor, describer: Describer) -> NDArray[np.void]:
+    """A copy of its row, as one that a caller added, with the describer's columns."""
+    _check_classes(descriptor, describer.classes)
+    schema = Schema.declare(describer.dtype, DEFAULTS)
+    row: NDArray[np.void] = schema.converted(descriptor.row, describer.dtype).copy()
     for name in ("mtime", "stamp", "place", "origin"):
         row[name] = 0
     if not row["digest"].any():
@@ -100,26 +101,27 @@ def described(image: Any, describer: Describer) -> Descriptor:
 
 
 def describe_many(
-    paths: Sequence[str], classes: Classes, workers: Workers
+    paths: Sequence[str], classes: Classes, workers: Workers, *, quick: bool = False
 ) -> Iterator[tuple[str, Descriptor | ImageError]]:
     """For each path, URL or member's key, in order: its absolute name, and its descriptor or why it has none."""
-    describe, warm = functools.partial(_describe_path, classes), functools.partial(load_describer, classes)
+    describe = functools.partial(_describe_path, classes, not quick)
+    warm = functools.partial(load_describer, classes, not quick)
     results = workers.map_items(describe, paths, batch=_TASK_IMAGES, heavy=False, warm=warm)
     for path, result in zip(paths, results, strict=True):
         answer = ImageError(f"cannot read {path}: {result.reason}") if isinstance(result, Failed) else result
         yield path if is_url(path) else os.path.abspath(path), answer
 
 
-def _describe_path(classes: Classes, path: str) -> Descriptor | ImageError:
+def _describe_path(classes: Classes, keypoints: bool, path: str) -> Descriptor | ImageError:
     try:
-        return described(path, describer_for(classes))
+        return described(path, describer_for(classes, keypoints))
     except ImageError as error:
         return ImageError(str(error))  # without its traceback, which holds the file's bytes
 
 
-def load_describer(classes: Classes) -> None:
+def load_describer(classes: Classes, keypoints: bool = False) -> None:
     """Load the kernel that describes, so that worker processes forked afterwards have it."""
-    described(np.zeros((WORKING_SIDE, WORKING_SIDE, 3), np.uint8), describer_for(classes))
+    described(np.zeros((WORKING_SIDE, WORKING_SIDE, 3), np.uint8), describer_for(classes, keypoints))
 
 
 def read_one(image: Any, describer: Describer, key: str = "") -> tuple[Batch, Any]:
@@ -130,7 +132,7 @@ def read_one(image: Any, describer: Describer, key: str = "") -> tuple[Batch, An
     if not isinstance(image, Descriptor):
         descriptor, content = _describe(image, describer)
         return Batch(descriptor.row, [key], [""]), content
-    rows, content = descriptor_row(image, describer.classes), None
+    rows, content = descriptor_row(image, describer), None
     with contextlib.suppress(ImageError):
         if (data := encoded(image.source)) and xxhash.xxh3_128_digest(data) == rows["digest"].tobytes():
             content = data
@@ -149,7 +151,7 @@ def _describe(image: Any, describer: Describer) -> tuple[Descriptor, Any]:
         hasher.update(content)
         digest, size = hasher.digest(), 0
     else:
-        picture = decode(content, side=WORKING_SIDE)
+        picture = decode(content, side=describer.side)
         digest, size = xxhash.xxh3_128_digest(content), len(content)
     descriptor = describer.describe(picture)
     descriptor.row["digest"], descriptor.row["size"] = np.frombuffer(digest, "<u8"), size

@@ -17,12 +17,13 @@ from huesift.describe.descriptor import VECTORS, Descriptor, as_vectors
 from huesift.describe.rows import describer_for
 from huesift.errors import InputError, StoreError
 from huesift.images import described, read_one
+from huesift.meta import Changes, Meta, checked_changes
 from huesift.opening import Stats, classes_of, is_index, open_store, stats_of
 from huesift.results import LEVELS, Admission, Copy, Group, Hit, Progress, silent
 from huesift.search.prefilter import prefilter
 from huesift.sources.entries import PathKeys
 from huesift.sources.listing import as_items
-from huesift.store import Store
+from huesift.store import Snapshot, Store
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 #: A path, encoded bytes, a binary file, a Pillow image, a uint8 RGB array, or a descriptor.
 Image = Any
 Ids = NDArray[np.int64]
+Key = str | os.PathLike[str]
 #: The prefilter's default thresholds; they keep about 0.05% of a collection of photos.
 HUE_MIN, HUE_MAX, QUALIFIER_MIN = 0.012, 0.036, 0.048
 
@@ -50,16 +52,30 @@ def _as_ids(ids: Any) -> Ids:
     return array.astype(np.int64)
 
 
+def _as_names(keys: Any) -> list[Key]:
+    names = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str | bytes) else [keys]
+    if wrong := [name for name in names if not isinstance(name, str | os.PathLike)]:
+        raise InputError(f"a key is {wrong[0]!r}; give each as a str, such as from `keys(ids)`")
+    return names
+
+
 class Index:
     """Images that can be searched and swept. Safe from many threads and processes, and after a fork."""
 
     def __init__(
-        self, store: Store, workers: Workers, loader: "Loader | None", *, owns_workers: bool
+        self,
+        store: Store,
+        workers: Workers,
+        loader: "Loader | None",
+        *,
+        owns_workers: bool,
+        quick: bool = False,
     ) -> None:
         self._store: Store | None = store
         self.path: Path = store.path
         self.classes: Classes = classes_of(store)
-        self._describer = describer_for(self.classes)
+        self.quick = quick
+        self._describer = describer_for(self.classes, not quick)
         self._workers, self._owns_workers, self._loader = workers, owns_workers, loader
         self._sources: dict[str, None] = {}  # the folders and archives that `add` was given, in order
 
@@ -69,6 +85,7 @@ class Index:
         path: str | os.PathLike[str],
         *,
         create: bool = False,
+        quick: bool = False,
         classes: Classes | str | os.PathLike[str] | None = None,
         loader: "Loader | None" = None,
         workers: int | Workers | None = None,
@@ -78,6 +95,7 @@ class Index:
 
         `classes` are those of a new index: a file from `huesift learn`, or "static". `loader(key)` returns an
         image that was added by key, or None, so that its pixels can be checked. `client` is a Dask client.
+        With `quick`, this handle neither stores nor uses keypoints, and so finds only copies of whole pictures.
         """
         classes = None if classes is None else Classes.of(classes)
         if loader is not None and not callable(loader):
@@ -86,7 +104,7 @@ class Index:
             )
         pool = workers if isinstance(workers, Workers) else Workers(workers, client=client)
         store = open_store(path, create=create, classes=classes, workers=None if pool.client else pool.count)
-        return cls(store, pool, loader, owns_workers=pool is not workers)
+        return cls(store, pool, loader, owns_workers=pool is not workers, quick=bool(quick))
 
     @property
     def store(self) -> Store:
@@ -127,13 +145,15 @@ class Index:
         items: Any,
         *,
         labels: Mapping[str, str] | None = None,
+        meta: Changes | None = None,
         exclude: str | Iterable[str] = (),
         min_size: int = 0,
         progress: Progress | None = None,
     ) -> "Summary":
-        """Add or update paths, folders, archives, URLs and (key, image) pairs, from any iterable.
+        """Add or update paths, folders, archives, URLs, (key, image) and (key, image, meta), from any iterable.
 
         Only new and changed files are read. Files that have gone from a folder named here are dropped.
+        `meta` gives fields to all these images, unchanged ones too. Fields that are not named keep their values.
         """
         from huesift.copies.keeper import named_places
         from huesift.ingest.adding import add
@@ -148,12 +168,16 @@ class Index:
             items,
             workers=self._workers,
             labels=labels,
+            meta=meta,
+            keypoints=not self.quick,
             exclude=exclude,
             min_size=min_size,
             progress=progress or silent,
         )
 
-    def add_if_new(self, key: str, image: Image, *, level: str = "edited") -> Admission:
+    def add_if_new(
+        self, key: str, image: Image, *, level: str = "edited", meta: Changes | None = None
+    ) -> Admission:
         """Add the image unless the index has a copy of it at `level`, in one atomic step.
 
         Raises UnverifiedError, and adds nothing, if a likely copy cannot be checked.
@@ -164,17 +188,33 @@ class Index:
             raise InputError(f"key is {key!r}; give a non-empty str")
         if level not in LEVELS[:3]:
             raise InputError(f"level is {level!r}; give one of {', '.join(LEVELS[:3])}")
+        meta = checked_changes(meta)
         batch, content = read_one(image, self._describer, key)
-        return admit(self.store, batch, content, level=level, loader=self._loader, workers=self._workers)
+        return admit(
+            self.store, batch, content, level=level, loader=self._loader, workers=self._workers, meta=meta
+        )
+
+    def set_meta(self, keys: Key | Iterable[Key], meta: Changes) -> None:
+        """Change the metadata of stored images: `index.set_meta("upload-17", {"category": "bags", "sale": None})`.
+
+        Fields that are not named keep their values, and None takes one away. A changed image gets a new id.
+        Raises InputError, and changes nothing, if a key is not in the index.
+        """
+        from huesift.ingest.editing import change_meta
+
+        changes, names = checked_changes(meta), self._stored(keys)[0]
+        change_meta(self.store, names, lambda _: changes)
+
+    def meta(self, key: Key) -> Meta:
+        """The metadata of a stored image, such as `{"seller": 7}`. Raises InputError if there is none of that key."""
+        _, snapshot, slots = self._stored([key])
+        return snapshot.metadata(slots)[0]
 
     def remove(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> int:
         """Remove images by key, or a file, folder or archive by its absolute path. Returns how many went."""
         from huesift.ingest.editing import remove_sources
 
-        names = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str | bytes) else [keys]
-        if wrong := [name for name in names if not isinstance(name, str | os.PathLike)]:
-            raise InputError(f"a key is {wrong[0]!r}; give each as a str, such as from `keys(ids)`")
-        absolute = (name if isinstance(name, str) else os.path.abspath(name) for name in names)
+        absolute = (name if isinstance(name, str) else os.path.abspath(name) for name in _as_names(keys))
         return remove_sources(self.store, absolute, relative=False)[0]
 
     def remove_sources(self, names: Iterable[str]) -> tuple[int, list[str]]:
@@ -244,7 +284,7 @@ class Index:
         qualifier_min: float = QUALIFIER_MIN,
     ) -> Ids:
         """The ids with `D_H < hue_min`, or `D_H < hue_max` and `D_Q < qualifier_min`, in no set order."""
-        return self._prefilter(self.describe(image).row, (hue_min, hue_max, qualifier_min))[0]
+        return self._prefilter(self._query_row(image), (hue_min, hue_max, qualifier_min))[0]
 
     def prefilter_many(
         self,
@@ -315,7 +355,7 @@ class Index:
         from huesift.copies.reading import IndexView
 
         batch, content = read_one(image, self._describer)
-        view = IndexView(self.store, self.store.snapshot(), self._loader)
+        view = IndexView(self.store, self.store.snapshot(), self._loader, keypoints=not self.quick)
         return [finding.copy for finding in Lookup(batch.rows, content, self._workers).find(view)]
 
     def duplicates(
@@ -352,9 +392,9 @@ class Index:
                     ) from error
                 folder = stack.enter_context(made)
                 items = list(as_items(against))
-                loader = dict(item for item in items if isinstance(item, tuple) and len(item) == 2).get
+                loader = dict(item[:2] for item in items if isinstance(item, tuple) and len(item) > 1).get
                 other = stack.enter_context(
-                    Index.open(folder, create=True, loader=loader, workers=self._workers)
+                    Index.open(folder, create=True, quick=self.quick, loader=loader, workers=self._workers)
                 )
                 against = other, other.add(items, progress=progress or silent).ids
             indexes = [
@@ -370,10 +410,27 @@ class Index:
         if isinstance(images, str | bytes | os.PathLike | io.IOBase) or not isinstance(images, Iterable):
             raise InputError(f"images is one {type(images).__name__}; give a list of images")
         if isinstance(images, list | tuple) and all(isinstance(image, Descriptor) for image in images):
-            rows: Iterable[NDArray[Any]] = (self.describe(image).row for image in images)
+            rows: Iterable[NDArray[Any]] = map(self._query_row, images)
         else:
-            rows = thread_map(lambda image: self.describe(image).row, images, self._workers.count)
-        return np.frombuffer(b"".join(row.tobytes() for row in rows), self._describer.dtype)
+            rows = thread_map(self._query_row, images, self._workers.count)
+        dtype = describer_for(self.classes).dtype  # keypoints come last in a row, and no ranking reads them
+        return np.frombuffer(b"".join(row.tobytes()[: dtype.itemsize] for row in rows), dtype)
+
+    def _query_row(self, image: Image) -> NDArray[Any]:
+        """Described as the stored rows were: pictures are decoded larger for keypoints, which shows slightly."""
+        if isinstance(image, Descriptor):
+            return self.describe(image).row
+        keypoints = any(segment.has("keypoint_count") for segment in self.store.snapshot().segments)
+        return described(image, describer_for(self.classes, keypoints and not self.quick)).row
+
+    def _stored(self, keys: Key | Iterable[Key]) -> tuple[list[str], Snapshot, Ids]:
+        """The keys, a snapshot that has them all, and their slots in it."""
+        snapshot, key_of = self.store.snapshot(), PathKeys()
+        names = [name if isinstance(name, str) else key_of(os.fsdecode(name)) for name in _as_names(keys)]
+        slots = snapshot.find_keys(names)
+        if (slots < 0).any():
+            raise InputError(f"no image has the key {names[int(slots.argmin())]!r}; `keys()` lists them")
+        return names, snapshot, slots
 
     def _prefilter(self, rows: NDArray[Any], limits: tuple[float, float, float]) -> list[Ids]:
         return prefilter(self.store.snapshot(), rows, limits, self._workers.count)
@@ -386,4 +443,4 @@ class Index:
             slots = np.concatenate([snapshot.slots(), snapshot.slots(broken=True)])
         else:
             slots = np.unique(snapshot.find_ids(_as_ids(ids)))
-        return IndexRows(self.store, snapshot, self._loader, slots[slots >= 0])
+        return IndexRows(self.store, snapshot, self._loader, slots[slots >= 0], keypoints=not self.quick)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from huesift.meta import Meta
+
 #: Each level includes the ones before it.
 LEVELS = ("identical", "same", "edited", "similar")
 
@@ -15,6 +17,7 @@ class Hit:
     score: float
     id: int
     ranks: Mapping[str, int] = field(default_factory=dict)
+    meta: Meta = field(default_factory=Meta)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,6 +31,7 @@ class Member:
     height: int
     origin: str  #: "file", "archive", "url" or "caller"; only a "file" key is a local path
     reference: bool = False  #: on the `against` side
+    meta: Meta = field(default_factory=Meta)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -102,7 +102,7 @@ def test_moves_copies_and_touches_cost_no_decode(index, photos, monkeypatch):
     assert counts(index.add(photos)) == {"moved": 2, "unchanged": 2, "removed": 1}
     assert index.names(photos) == ["a.jpg", "b.jpg", "copy.jpg", "moved.jpg"]
     assert set(index.contents()) == set(before)
-    assert index.notes()[str(photos / "moved.jpg")] == "cat"
+    assert index.labels()[str(photos / "moved.jpg")] == "cat"
     elsewhere = Indexed(shutil.copytree(index.store.path, photos.parent / "copy"))
     assert counts(elsewhere.add(photos.rename(photos.parent / "renamed"))) == {"moved": 4}
 
@@ -220,7 +220,7 @@ def test_data_images_of_an_earlier_release_are_described_again_once(index, photo
         index.add(photos, labels={photos / "mask.png": "road"})
     cache.forget_first_current_id(index.store.path)
     assert counts(index.add(photos)) == {"added": 2, "unchanged": 3}
-    assert counts(index.add(photos)) == {"unchanged": 5} and "road" in index.notes().values()
+    assert counts(index.add(photos)) == {"unchanged": 5} and "road" in index.labels().values()
     fresh = Indexed(photos.parent / "fresh")
     fresh.add(photos)
     assert index.contents() == fresh.contents()
@@ -406,7 +406,7 @@ def test_labels_change_without_a_decode_and_outlive_edits(index, photos, monkeyp
     assert (index.store.snapshot().find_ids(summary.ids) >= 0).sum() == 3
     write(photos, {"a.jpg": jpeg(9)})
     index.add(photos)
-    assert {key: note for key, note in index.notes().items() if note} == {a: "lynx", b: "cow", "k": "dog"}
+    assert {key: note for key, note in index.labels().items() if note} == {a: "lynx", b: "cow", "k": "dog"}
 
 
 def test_commits_overlap_reading_and_survive_a_failing_source(index, monkeypatch):
@@ -481,7 +481,7 @@ def test_merge(index, photos, tmp_path):
     index.add([("k", jpeg(7)), ("mine", jpeg(8))])
     other.add([write(photos, {"bad.jpg": b""}), ("k", jpeg(9, (20, 20)))], labels={"k": "cat"})
     assert merge(index.store, other.store) == 4
-    assert len(index.keys()) == 5 and (index.row("k")["width"], index.notes()["k"]) == (20, "cat")
+    assert len(index.keys()) == 5 and (index.row("k")["width"], index.labels()["k"]) == (20, "cat")
     assert counts(index.add(photos)) == {"unchanged": 3, "skipped": 1}
     with pytest.raises(InputError, match="other classes"):
         merge(index.store, Indexed(tmp_path / "static", classes=STATIC_CLASSES).store)

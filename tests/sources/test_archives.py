@@ -158,7 +158,7 @@ def test_a_folder_of_compressed_shards_is_read_by_the_workers(index, tmp_path, m
     index.workers.close()
     monkeypatch.undo()
     assert counts(index.add(tmp_path / "shards")) == {"unchanged": 12, "skipped": 1}
-    assert index.notes()[key] == "cat"
+    assert index.labels()[key] == "cat"
 
 
 def test_compression_is_told_by_content(index, tmp_path):

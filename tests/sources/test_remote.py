@@ -181,7 +181,7 @@ def test_other_file_systems(index, tmp_path):
     assert counts(index.add("memory://pictures")) == {"unchanged": 2, "removed": 1}
     assert read_all(index)["memory://pictures/sub/1.jpg"] == jpeg(1)
     index.add(write(tmp_path / "a b", jpegs(1)).as_uri())
-    assert str(tmp_path / "a b/0.jpg") in index.notes()
+    assert str(tmp_path / "a b/0.jpg") in index.labels()
 
 
 def test_archives_in_a_bucket(index, upload, tmp_path):

@@ -12,11 +12,10 @@ import pytest
 from huesift.describe.classes import DEFAULT_CLASSES
 from huesift.describe.columns import row_dtype
 from huesift.errors import InputError, StoreError
-from huesift.store import Batch, Store, folder, parts
+from huesift.store import Batch, Schema, Store, folder, parts
 from tests.store.rows import (
     DTYPE,
     batch_of,
-    by_falling_value,
     content_of,
     files_of,
     numbered,
@@ -59,7 +58,7 @@ def test_h5py_alone_reads_a_shard(store):
     values = np.arange(2100)[::-1]
     with h5py.File(only(store, "*.h5"), "r") as shard:
         for name in DTYPE.names:
-            assert np.array_equal(shard[name][...], rows_of(values)[name])
+            assert np.array_equal(shard[name][...], rows_of(values)[name], equal_nan=True)
         assert np.array_equal(shard["id"], values) and np.array_equal(shard["extra_sorted"], values)
         assert shard["key_bytes"][: shard["key_offsets"][1]].tobytes() == b"key/2099"
         assert shard["extra_nothing"].shape == (0, 4)
@@ -86,9 +85,9 @@ def test_segments_give_plain_read_only_arrays(store):
 
 def test_a_reader_imports_nothing_heavy(store):
     script = (
-        "import sys, numpy; from huesift.store import Store\n"
-        f"dtype = numpy.dtype({DTYPE.descr})\n"
-        "store = Store.open(sys.argv[1], create=False, settings=None, dtype_for=lambda _: dtype, arrange=0)\n"
+        "import sys, numpy; from huesift.store import Schema, Store\n"
+        f"schema = Schema.declare(numpy.dtype({DTYPE.descr}), {{'rare': numpy.nan}})\n"
+        "store = Store.open(sys.argv[1], create=False, settings=None, schema_for=lambda _: schema, arrange=0)\n"
         "print(store.snapshot().find_keys(['key/2099']), {'h5py', 'numba', 'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, store.path], text=True) == "[0] set()\n"
@@ -119,7 +118,7 @@ def test_the_store_adds_under_45_bytes_a_row(tmp_path):
         tmp_path,
         create=True,
         settings={},
-        dtype_for=lambda _: dtype,
+        schema_for=lambda _: Schema.declare(dtype),
         arrange=lambda _: (np.arange(count), {}),
     )
     store.commit(Batch(np.zeros(count, dtype), keys, ["hills"] * count))
@@ -144,15 +143,15 @@ def test_a_lost_file_is_named_on_opening(store, pattern, harm):
 
 def test_a_newer_format_asks_for_an_upgrade(store):
     path = store.path / "manifest.json"
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 2}))
-    with pytest.raises(StoreError, match=r"manifest\.json has format version 2.*upgrade huesift"):
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 3}))
+    with pytest.raises(StoreError, match=r"manifest\.json has format version 3.*upgrade huesift"):
         open_store(store.path)
 
 
 def test_other_columns_are_refused(store):
     other = np.dtype([*DTYPE.descr, ("more", "u1")])
     with pytest.raises(StoreError, match="another version"):
-        Store.open(store.path, create=True, settings={}, dtype_for=lambda _: other, arrange=by_falling_value)
+        open_store(store.path, schema=Schema.declare(other))
     with pytest.raises(InputError, match="columns"):
         store.commit(Batch(np.zeros(1, other), ["key"], [""]))
 
@@ -178,10 +177,10 @@ def test_a_damaged_dataset_is_named_on_first_use(store):
     path = only(store, "*.h5")
     for name, (_, shape, offset, _) in datasets(store).items():
         if shape[0]:
-            flip(path, offset + 9)
+            flip(path, offset + shape[0] // 2)
             with pytest.raises(StoreError, match=f"{path.name}.*'{name}'.*{REMEDY}"):
                 read_everything(open_store(store.path).snapshot())
-            flip(path, offset + 9)
+            flip(path, offset + shape[0] // 2)
 
 
 def test_a_merge_does_not_hide_damage(store, monkeypatch):

@@ -37,8 +37,10 @@ def test_a_released_index_opens_whole(frozen, tmp_path):
                 assert index.copies_of(image)[0].kind == "identical"
                 snapshot = index.store.snapshot()
                 stored = snapshot.batch(snapshot.find_keys([key]))
-                assert stored.rows.tobytes() == index.describe(image).row.tobytes(), "descriptors changed"
-                assert stored.notes == [("even", "odd")[number % 2]]
+                row = index.describe(image).row
+                for name in filter(snapshot.segments[0].has, row.dtype.names):
+                    assert stored.rows[name].tobytes() == row[name].tobytes(), f"the column {name} changed"
+                assert stored.notes == [""] and index.meta(key)["label"] == ("even", "odd")[number % 2]
             assert index.copies_of(drawn(4)[:, ::-1])[0].key == "drawn-4"
             if not compacted:
                 index.compact()

@@ -69,9 +69,10 @@ class Indexed:
     def names(self, root):
         return [key.removeprefix(f"{root}{os.sep}") for key in self.keys()]
 
-    def notes(self):
+    def labels(self):
         snapshot = self.store.snapshot()
-        return dict(zip(snapshot.keys(snapshot.slots()), snapshot.notes(snapshot.slots()), strict=True))
+        labels = (meta.get("label", "") for meta in snapshot.metadata(snapshot.slots()))
+        return dict(zip(snapshot.keys(snapshot.slots()), labels, strict=True))
 
     def row(self, key):
         snapshot = self.store.snapshot()

@@ -104,7 +104,8 @@ def search(
 
 
 def _hit_record(hit: Hit | Copy, extra: Sequence[str]) -> dict[str, Any]:
-    return {"path": hit.key, "score": round(hit.score, 6), **{name: getattr(hit, name) for name in extra}}
+    names = [*extra, "meta"] if hit.meta else extra
+    return {"path": hit.key, "score": round(hit.score, 6), **{name: getattr(hit, name) for name in names}}
 
 
 def _words(value: Any) -> str:

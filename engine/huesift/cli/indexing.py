@@ -8,11 +8,13 @@ import click
 import huesift
 from huesift import InputError, StoreError
 from huesift.cli.options import (
+    Field,
     expand_sources,
     folder_options,
     format_option,
     index_option,
     make_workers,
+    quick_option,
     scheduler_option,
     workers_option,
 )
@@ -30,6 +32,13 @@ from huesift.cli.output import byte_size, counted, emit, progress_bars, report_s
     metavar="FILE.csv",
     help="A path and its label on each line, for `huesift classify`.",
 )
+@click.option(
+    "--meta",
+    type=Field(),
+    multiple=True,
+    help="Give all these images a metadata field; NAME= takes it away. May be repeated.",
+)
+@quick_option
 @folder_options
 @workers_option
 @scheduler_option
@@ -38,6 +47,8 @@ def index_command(
     index_path: Path,
     classes_path: str | None,
     labels_path: Path | None,
+    meta: tuple[tuple[str, str | int], ...],
+    quick: bool,
     exclude: tuple[str, ...],
     min_size: int,
     workers: int | None,
@@ -53,17 +64,23 @@ def index_command(
     Examples:
       huesift index ~/Pictures --index photos.huesift
       huesift index shards/*.tar --index train.huesift --min-size 64
+      huesift index sellers/7 --index shop.huesift --meta seller=7
       find . -name '*.jpg' -print0 | huesift index - --index photos.huesift
     """
+    fields = {name: None if value == "" else value for name, value in meta}
+    if len(fields) < len(set(meta)):
+        raise click.UsageError("--meta gives one name two values; an image has one value for each field")
     labels = None if labels_path is None else huesift.read_labels(labels_path)
     classes = None if classes_path is None else huesift.Classes.load(classes_path)
     items = expand_sources(sources)
     with (
         make_workers(workers, scheduler) as pool,
-        huesift.Index.open(index_path, create=True, classes=classes, workers=pool) as index,
+        huesift.Index.open(index_path, create=True, quick=quick, classes=classes, workers=pool) as index,
     ):
         with progress_bars() as progress:
-            summary = index.add(items, labels=labels, exclude=exclude, min_size=min_size, progress=progress)
+            summary = index.add(
+                items, labels=labels, meta=fields, exclude=exclude, min_size=min_size, progress=progress
+            )
         report_summary(summary)
         if labels is not None:
             say(f"{summary.labelled:,} of {counted(len(summary.ids), 'file')} named in {labels_path}")

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -38,6 +39,11 @@ index_option = click.option(
     required=True,
     metavar="DIR",
     help="The index folder.",
+)
+quick_option = click.option(
+    "--quick",
+    is_flag=True,
+    help="Work without keypoints: faster and smaller, but finds only copies of whole pictures.",
 )
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address, such as tcp://host:8786."
@@ -81,6 +87,44 @@ def folder_options(command: Command) -> Command:
         help="Pass over images with a side shorter than this.",
     )
     return exclude(min_size(command))
+
+
+class Field(click.ParamType):  # type: ignore[type-arg]
+    """A metadata field and its value, which is a whole number if it is written as Python would print one."""
+
+    name = "NAME=VALUE"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str | int]:
+        name, equals, text = value.partition("=")
+        if not name or not equals:
+            self.fail(f"{value!r} is no NAME=VALUE; give one such as seller=7")
+        is_number = re.fullmatch("0|-?[1-9][0-9]{0,18}", text) and -(2**63) <= int(text) < 2**63
+        return name, int(text) if is_number else text
+
+
+def _conditions(
+    ctx: click.Context, param: click.Parameter, fields: Iterable[tuple[str, str | int]]
+) -> dict[str, list[str | int]] | None:
+    """A number also matches its digits as a string, which a command line cannot tell from it."""
+    conditions: dict[str, list[str | int]] = {}
+    for name, value in fields:
+        conditions.setdefault(name, []).extend({value, str(value)})
+    return conditions or None
+
+
+def filter_options(command: Command) -> Command:
+    """Add `where` and `unless`, as the library takes them."""
+    for name, text in (
+        ("--unless", "Leave out the images with this metadata. Repeat it as for --where."),
+        (
+            "--where",
+            "Only images with this metadata. Repeat a name for any of its values; all names must match.",
+        ),
+    ):
+        command = click.option(name, type=Field(), multiple=True, callback=_conditions, help=text)(command)
+    return command
 
 
 def expand_sources(args: Iterable[str]) -> list[str]:

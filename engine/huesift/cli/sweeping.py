@@ -20,6 +20,7 @@ from huesift.cli.options import (
     folder_options,
     format_option,
     make_workers,
+    quick_option,
     report_option,
     scheduler_option,
     workers_option,
@@ -70,6 +71,7 @@ from huesift.cli.output import byte_size, counted, emit, progress_bars, report_s
     help="Write the copies, one a line; - for standard output.",
 )
 @click.option("--null", "-0", is_flag=True, help="End each name in those lists with NUL.")
+@quick_option
 @folder_options
 @format_option
 @workers_option
@@ -84,6 +86,7 @@ def dedup(
     keep_list: Path | None,
     drop_list: Path | None,
     null: bool,
+    quick: bool,
     exclude: tuple[str, ...],
     min_size: int,
     output_format: str,
@@ -124,7 +127,7 @@ def dedup(
 
         def open_index(path: Path | None, create: bool) -> huesift.Index:
             folder = path or stack.enter_context(_cached_index())
-            return stack.enter_context(huesift.Index.open(folder, create=create, workers=pool))
+            return stack.enter_context(huesift.Index.open(folder, create=create, quick=quick, workers=pool))
 
         def add_to(index: huesift.Index, names: Sequence[str]) -> huesift.Summary:
             summary = index.add(names, exclude=exclude, min_size=min_size, progress=progress)
@@ -148,6 +151,15 @@ def dedup(
         elif against:
             other = open_index(index_path / "against" if scheduler and index_path else None, True)
             reference = other, add_to(other, expand_sources(against)).ids
+        # Sources have just been given their keypoints; an index that is swept as it stands has not.
+        for given in ([] if sources else [index]) + (
+            [reference[0]] if reference and reference[1] is None else []
+        ):
+            if not quick and (lacking := given.stats().without_keypoints):
+                say(
+                    f"{given.path} has {counted(lacking, 'image')} without keypoints, matched only as whole pictures; "
+                    "`huesift index` on their sources adds them"
+                )
         groups = index.duplicates(level, keep=keep, ids=ids, against=reference, progress=progress)
 
         swept = swept_folders(items)

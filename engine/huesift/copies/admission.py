@@ -13,6 +13,7 @@ from huesift.copies.lookup import Finding, Lookup, Slots
 from huesift.copies.matches import in_same_frame
 from huesift.copies.reading import Content, IndexView, Loader
 from huesift.errors import UnverifiedError
+from huesift.meta import Changes, Meta, changed
 from huesift.results import LEVELS, Admission
 from huesift.sources.entries import CALLER
 from huesift.store import Batch, Snapshot, Store
@@ -34,6 +35,7 @@ def admit(
     level: str,
     loader: Loader | None,
     workers: Workers,
+    meta: Changes | None = None,
 ) -> Admission:
     """Commit the batch's one row, unless there is a copy at `level`. Raises UnverifiedError if there may be one."""
     lookup, kinds = Lookup(batch.rows, content, workers), LEVELS[: LEVELS.index(level) + 1]
@@ -51,8 +53,8 @@ def admit(
             among = _added_since(checked, snapshot, admitted_only=rounds >= _FULL_ROUNDS)
             if not len(among) or not lookup.may_have_copies(snapshot, among):
                 old = snapshot.find_keys(batch.keys)
-                label = snapshot.notes(old[snapshot.has_unbroken_row(old)])
-                store.commit(Batch(rows, batch.keys, label or batch.notes))
+                (had,) = snapshot.metadata(old[old >= 0]) or [Meta()]
+                store.commit(Batch(rows, batch.keys, batch.notes, [changed(had, meta)]))
                 break
     return Admission(
         not rejected, tuple(finding.copy for finding in sorted(found.values(), key=Finding.rank))

@@ -45,9 +45,10 @@ def _members_at(snapshot: Snapshot, slots: NDArray[np.int64], reference: bool) -
             height=height,
             origin=ORIGINS[origin],
             reference=reference,
+            meta=meta,
         )
-        for key, digest, size, width, height, origin in zip(
-            snapshot.keys(slots), hashes, *columns, strict=True
+        for key, meta, digest, size, width, height, origin in zip(
+            snapshot.keys(slots), snapshot.metadata(slots), hashes, *columns, strict=True
         )
     ]
 

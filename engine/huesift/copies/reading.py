@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class IndexView:
     store: Store
     snapshot: Snapshot
     loader: Loader | None
+    #: False if the index was opened as quick. Keypoints that its rows have are then not used.
+    keypoints: bool = field(default=True, kw_only=True)
 
 
 class Location(NamedTuple):

@@ -22,6 +22,9 @@ _KEYPOINT_COLUMNS = [
     ("keypoint_places", "u1", (KEYPOINTS, 4)),  # see `keypoints.unpack_places`
     ("keypoint_count", "u1"),
 ]
+#: The optional columns, and what a row reads as if it was never given them. Every column added after format 1 is
+#: here. A default other than 0 must be a value that no picture gets: the next `index` describes such rows again.
+DEFAULTS: dict[str, float] = {"keypoint_codes": 0, "keypoint_places": 0, "keypoint_count": NOT_DESCRIBED}
 
 
 @functools.lru_cache(maxsize=16)

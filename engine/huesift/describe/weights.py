@@ -1,10 +1,11 @@
-"""The learned weights that ship with huesift. Stored columns depend on them, so new ones need a new index format."""
+"""The learned weights that ship with huesift. An index records the hash of each set."""
 
 import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 #: From an image's features to its embedding. Written by `python -m bench.fit_ranking`.
@@ -13,6 +14,13 @@ NETWORK_FILE = Path(__file__).with_name("network.npz")
 PALETTE_FILE = Path(__file__).with_name("palette.npy")
 #: From the samples around a keypoint to its code. Written by `python -m bench.fit_keypoints`.
 KEYPOINTS_FILE = Path(__file__).with_name("keypoints.npz")
+
+
+@functools.cache
+def weight_hashes() -> dict[str, str]:
+    """By the prefix of the columns that each set of weights shapes."""
+    files = {"embedding": NETWORK_FILE, "palette": PALETTE_FILE, "keypoint": KEYPOINTS_FILE}
+    return {prefix: xxhash.xxh3_64_hexdigest(file.read_bytes()) for prefix, file in files.items()}
 
 
 class Network(NamedTuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,27 +11,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.describe.classes import Classes
 from huesift.describe.descriptor import Descriptor
-from huesift.describe.rows import describer_for
+from huesift.describe.rows import Describer
 from huesift.errors import InputError
 from huesift.images import descriptor_row, encoded, load_describer, read_one
-from huesift.ingest.cache import Facts, first_current_id
+from huesift.ingest.cache import Facts
 from huesift.ingest.chunks import Dispatch
+from huesift.ingest.editing import change_meta
 from huesift.ingest.planning import MemberRows, Plan
 from huesift.ingest.reading import Job, Outcome, Tally, read_chunk
 from huesift.ingest.vanished import unseen, vanished
-from huesift.ingest.writing import COMMIT_ROWS, Writer
+from huesift.ingest.writing import Writer
+from huesift.meta import LABEL, Changes, checked_changes, checked_value
 from huesift.opening import is_index
 from huesift.results import Progress, silent
 from huesift.sources.entries import Coverage, Entry, PathKeys, Skipped, archive_of, is_url
 from huesift.sources.listing import Listing
 from huesift.sources.rules import Rules
-from huesift.store import Batch, Snapshot, Store
+from huesift.store import Snapshot, Store
 from huesift.store.batch import encode
 from huesift.store.tables import distinct
 from huesift.workers.pool import Workers
-from huesift.workers.threads import spans
 
 __all__ = ["Skipped", "Summary", "add"]
 
@@ -48,6 +49,7 @@ class Summary:
     removed: int = 0  #: rows whose file has gone
     other_files: int = 0  #: not pictures
     too_small: int = 0  #: under `min_size`
+    online_only: int = 0  #: files whose content is in the cloud, left unopened
     labelled: int = 0  #: images among the sources that `labels` named
     skipped: tuple[Skipped, ...] = ()
     #: The ids of all the sources' rows, new or not and unreadable files included, in rising order.
@@ -60,6 +62,8 @@ def add(
     *,
     workers: Workers,
     labels: Mapping[str, str] | None = None,
+    meta: Changes | None = None,
+    keypoints: bool = True,
     exclude: str | Iterable[str] = (),
     min_size: int = 0,
     progress: Progress = silent,
@@ -69,19 +73,21 @@ def add(
         raise InputError(f"min_size is {min_size!r}; give a whole number of pixels from 0")
     by_key, rules, min_size = _labels_by_key(labels or {}), Rules(exclude), int(min_size)
     before = store.snapshot()
-    facts, first_current = Facts(store.path, rules, min_size), first_current_id(store.path, before)
-    job = Job(store, rules, min_size=min_size, first_current=first_current, stage=workers.client is not None)
+    facts, meta = Facts(store.path, rules, min_size), checked_changes(meta)
+    job = Job(
+        store, rules, min_size=min_size, keypoints=keypoints, meta=meta, stage=workers.client is not None
+    )
 
     # The three stages overlap: each draws on the one before as it needs to.
-    capture = functools.partial(_capture, job.classes)
+    capture = functools.partial(_capture, job.describer)
     listing = Listing(items, rules, capture, is_index, lambda keys: (before.find_keys(keys) >= 0).tolist())
-    plan, dispatch = Plan(before, facts, first_current), Dispatch(workers, rules, progress)
+    plan, dispatch = Plan(before, facts, job.standard), Dispatch(workers, rules, progress)
     raised: list[Exception] = []
     chunks = dispatch.chunks(
         listing, plan.archives, lambda found: _labelled(plan.entries(_until_error(found, raised)), by_key)
     )
     outcomes = dispatch.run(
-        functools.partial(read_chunk, job), chunks, functools.partial(load_describer, job.classes)
+        functools.partial(read_chunk, job), chunks, functools.partial(load_describer, job.classes, keypoints)
     )
     with contextlib.closing(outcomes):
         tally, written, finished = _commit(store, outcomes, facts)
@@ -101,7 +107,7 @@ def add(
         rows = MemberRows(now)
         facts.learn([facts.archive(archive, len(rows.slots(archive))) for archive in done])
 
-    # Remove the rows of files that have gone, and apply the labels to rows that were not read again.
+    # Remove the rows of files that have gone, and apply the labels and metadata to rows that were not read again.
     seen = _rows_seen(
         now, np.concatenate([before.take("id", kept), written]), before.next_id, coverage, rules
     )
@@ -110,7 +116,16 @@ def add(
     gone = distinct(np.concatenate([gone[gone < before.next_id], np.array(tally.stale, np.int64)]))
     broken = now.take("broken", seen) != 0
     small = ~broken & (np.minimum(now.take("width", seen), now.take("height", seen)) < min_size)
-    ids, labelled = _relabel(store, now, seen[~broken & ~small], by_key)
+    ids, labelled = now.take("id", seen[~small]), 0
+    if by_key or meta or plan.meta:
+        keys, readable = now.keys(seen[~small]), ~broken[~small]
+        labelled = sum(key in by_key for key in itertools.compress(keys, readable))
+        unread = set(itertools.compress(keys, ids < before.next_id))
+        ids = change_meta(
+            store,
+            keys,
+            lambda key: {**(meta if key in unread else {}), **plan.meta.get(key, {}), **by_key.get(key, {})},
+        )
     if len(gone):
         store.commit(remove=gone)
     if len(gone) or store.snapshot().next_id > before.next_id:
@@ -126,30 +141,35 @@ def add(
     return Summary(
         **tally.counts,
         removed=len(gone),
+        online_only=len(coverage.online_only),
         labelled=labelled,
         skipped=tuple(sorted(skipped, key=lambda one: (one.key, one.reason))),
-        ids=np.sort(np.concatenate([now.take("id", seen[broken]), ids])),
+        ids=np.sort(ids[ids >= 0]),
     )
 
 
-def _labels_by_key(labels: Mapping[str, str]) -> dict[str, str]:
+def _labels_by_key(labels: Mapping[str, str]) -> dict[str, Changes]:
     """Each label under the name given, and under the key that a file of that name gets. None is no label."""
     if not hasattr(labels, "items") or not all(isinstance(name, str | os.PathLike) for name in labels):
         raise InputError(f"labels is {labels!r:.80}; give a dict from each key or path to its label")
-    given = {os.fspath(name): str(label) for name, label in labels.items() if label is not None}
+    given: dict[str, Changes] = {
+        os.fspath(name): {LABEL: checked_value(LABEL, str(label), "labels") or None}
+        for name, label in labels.items()
+        if label is not None
+    }
     key = PathKeys()
     paths = ((name, archive_of(name)) for name in given if not is_url(name) and "\0" not in name)
     return {key(file) + name[len(file) :]: given[name] for name, file in paths} | given
 
 
-def _capture(classes: Classes, key: str, image: Any) -> Any:
+def _capture(describer: Describer, key: str, image: Any) -> Any:
     """What to send to a worker for an image given by key: its encoded bytes, or else its finished row."""
     encode([key])  # raises for a key that cannot be stored, which would later fail the commit of other rows
     if isinstance(image, Descriptor):
-        return descriptor_row(image, classes)
+        return descriptor_row(image, describer)
     data = encoded(image)
     # Describing pixels costs little more than the copy that sending them to a worker would need.
-    return read_one(image, describer_for(classes))[0].rows if data is None else data
+    return read_one(image, describer)[0].rows if data is None else data
 
 
 def _until_error(entries: Iterable[Entry], raised: list[Exception]) -> Iterator[Entry]:
@@ -160,8 +180,10 @@ def _until_error(entries: Iterable[Entry], raised: list[Exception]) -> Iterator[
         raised.append(error)
 
 
-def _labelled(entries: Iterable[Entry], labels: dict[str, str]) -> Iterable[Entry]:
-    return (entry._replace(label=labels.get(entry.key)) for entry in entries) if labels else entries
+def _labelled(entries: Iterable[Entry], labels: dict[str, Changes]) -> Iterable[Entry]:
+    if not labels:
+        return entries
+    return (entry._replace(meta={**(entry.meta or {}), **labels.get(entry.key, {})}) for entry in entries)
 
 
 def _commit(store: Store, outcomes: Iterable[Outcome | Skipped], facts: Facts) -> tuple[Tally, Ids, set[str]]:
@@ -193,15 +215,3 @@ def _rows_seen(now: Snapshot, ids: Ids, first_new: int, coverage: Coverage, rule
         others = unseen(now, slots[1:], coverage, rules)[0]
         slots = np.concatenate([slots[1:], others[now.take("id", others) >= first_new]])
     return slots
-
-
-def _relabel(store: Store, now: Snapshot, slots: Slots, labels: dict[str, str]) -> tuple[Ids, int]:
-    """Rewrite the rows whose label is not the one given. Returns the ids of `slots`, and how many were named."""
-    ids, named = now.take("id", slots), 0
-    for span in spans(len(slots), COMMIT_ROWS) if labels else ():
-        keys, notes = now.keys(slots[span]), now.notes(slots[span])
-        named += sum(key in labels for key in keys)
-        if differ := [at for at, key in enumerate(keys) if labels.get(key, notes[at]) != notes[at]]:
-            old = now.batch(slots[span][differ])
-            ids[span][differ] = store.commit(Batch(old.rows, old.keys, [labels[key] for key in old.keys]))
-    return ids, named

@@ -4,11 +4,13 @@ import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from huesift.decode import edition
+from huesift.describe.columns import DEFAULTS
 from huesift.lazy import lazy
 from huesift.sources.entries import Entry, stamp_of
 from huesift.sources.rules import Rules
@@ -90,12 +92,25 @@ def forget_first_current_id(index: Path) -> None:
         (index / _FIRST_ID_FILE).unlink()
 
 
-def is_outdated(snapshot: Snapshot, slots: NDArray[np.int64], first_current: int) -> NDArray[np.bool_]:
-    """Which of some readable rows may be data images that were not described over their own range."""
-    if not first_current:
-        return np.zeros(len(slots), bool)
-    outdated: NDArray[np.bool_] = snapshot.take("id", slots) < first_current
-    old = slots[outdated]
-    blank = np.count_nonzero(snapshot.take("rgb", old), axis=1) <= _BLANK_BINS
-    outdated[outdated] = blank | (snapshot.take("depth", old) > 8)
-    return outdated
+class Standard(NamedTuple):
+    """What a row must be for a run not to describe its picture again."""
+
+    first_current: int  #: see `first_current_id`
+    columns: tuple[str, ...]  #: optional ones that it must have been given
+
+    @classmethod
+    def of(cls, index: Path, snapshot: Snapshot, dtype: np.dtype[Any]) -> "Standard":
+        """For a run that describes rows of `dtype`."""
+        return cls(first_current_id(index, snapshot), tuple(filter(DEFAULTS.get, dtype.names or ())))
+
+    def outdated(self, snapshot: Snapshot, slots: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which readable rows lack a column, or may be data images that were not described over their own range."""
+        outdated: NDArray[np.bool_] = np.zeros(len(slots), bool)
+        if self.first_current:
+            outdated = snapshot.take("id", slots) < self.first_current
+            old = slots[outdated]
+            blank = np.count_nonzero(snapshot.take("rgb", old), axis=1) <= _BLANK_BINS
+            outdated[outdated] = blank | (snapshot.take("depth", old) > 8)
+        for name in self.columns:
+            outdated |= ~snapshot.has(name, slots)
+        return outdated

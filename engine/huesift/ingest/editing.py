@@ -1,17 +1,19 @@
-"""Changes to an index that read no image: removing rows by name, and copying in those of another index."""
+"""Changes to an index that read no image: removing rows, changing their metadata, and merging another index."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from huesift.errors import InputError, StoreError
 from huesift.ingest.cache import forget_first_current_id
 from huesift.ingest.writing import COMMIT_ROWS
+from huesift.meta import Changes, changed
 from huesift.opening import classes_of
 from huesift.results import Progress, silent
 from huesift.sources.entries import CALLER, MEMBER, PathKeys, is_url
-from huesift.store import Store
+from huesift.store import Batch, Store
 from huesift.store.tables import distinct
 from huesift.workers.threads import spans
 
@@ -48,10 +50,28 @@ def remove_sources(store: Store, names: Iterable[str], *, relative: bool = True)
     return len(ids), unknown
 
 
+def change_meta(store: Store, keys: Sequence[str], changes: Callable[[str], Changes]) -> NDArray[np.int64]:
+    """Store anew each row whose metadata that changes, which gives it a new id. Returns each key's id, or -1."""
+    ids = np.full(len(keys), -1, np.int64)
+    for span in spans(len(keys), COMMIT_ROWS):
+        with store.writing():  # or a row that is removed meanwhile would come back
+            snapshot = store.snapshot()
+            slots = snapshot.find_keys(keys[span])
+            places, slots = span.start + np.flatnonzero(slots >= 0), slots[slots >= 0]
+            ids[places], had = snapshot.take("id", slots), snapshot.metadata(slots)
+            meta = [changed(old, changes(keys[at])) for at, old in zip(places.tolist(), had, strict=True)]
+            if differ := [at for at, old in enumerate(had) if meta[at] != old]:
+                batch = snapshot.batch(slots[differ])
+                ids[places[differ]] = store.commit(
+                    Batch(batch.rows, batch.keys, batch.notes, [meta[at] for at in differ])
+                )
+    return ids
+
+
 def merge(store: Store, other: Store, *, progress: Progress = silent) -> int:
     """Copy the rows of `other` into `store` in one commit, and return how many readable images that is.
 
-    They get new ids. Where both have a key, the row from `other` wins.
+    They get new ids. Where both have a key, the row from `other` wins. Each row comes with the columns that it has.
     """
     if classes_of(store) != classes_of(other):
         raise InputError(
@@ -62,6 +82,7 @@ def merge(store: Store, other: Store, *, progress: Progress = silent) -> int:
     if problems := other.check():  # copying would give the damage a fresh checksum
         raise StoreError(problems[0])
     source = other.snapshot()
+    store.accept(source.schema, other.path)
     slots = np.concatenate([source.slots(), source.slots(broken=True)])
     shards = []
     for span in spans(len(slots), COMMIT_ROWS):

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.decode import HEAD_BYTES, is_image
-from huesift.ingest.cache import Facts, is_outdated
+from huesift.ingest.cache import Facts, Standard
 from huesift.lazy import lazy
+from huesift.meta import Changes
 from huesift.sources.entries import ARCHIVE, CALLER, FILE, Entry, Skipped, reason_for
 from huesift.sources.fetching import read_file
 from huesift.store import Snapshot
@@ -42,10 +43,11 @@ class MemberRows:
 class Plan:
     """`archives` and `entries` pass on only what must be read. The attributes record what they left out."""
 
-    def __init__(self, snapshot: Snapshot, facts: Facts, first_current: int) -> None:
-        self._snapshot, self._facts, self._first_current = snapshot, facts, first_current
+    def __init__(self, snapshot: Snapshot, facts: Facts, standard: Standard) -> None:
+        self._snapshot, self._facts, self._standard = snapshot, facts, standard
         self._has_work = False
         self.unchanged: list[Slots] = [np.empty(0, np.int64)]
+        self.meta: dict[str, Changes] = {}  #: what the sources say of unchanged rows, by key
         self.counts: Counter[str] = Counter()  #: by the names of `Summary`'s fields
         self.skipped: list[Skipped] = []
         self.opened: list[Entry] = []  #: the archives that were let through
@@ -53,7 +55,9 @@ class Plan:
     def archives(self, archives: Iterable[Entry]) -> list[Entry]:
         for archive in archives:
             slots = self._member_rows.slots(archive)
-            if self._facts.hold([self._facts.archive(archive, len(slots))])[0]:
+            done = self._facts.hold([self._facts.archive(archive, len(slots))])[0]
+            readable = slots[self._snapshot.has_unbroken_row(slots)]
+            if done and not self._standard.outdated(self._snapshot, readable).any():
                 self.unchanged.append(slots)
             else:
                 self.opened.append(archive)
@@ -90,6 +94,9 @@ class Plan:
             self.unchanged.append(slots[known][current])
             changed = ~known
             changed[known] = ~current
+            self.meta.update(
+                (entry.key, entry.meta) for entry in itertools.compress(page, ~changed) if entry.meta
+            )
             page, known = list(itertools.compress(page, changed)), known[changed]
         for name, fact in (("other_files", self._facts.other), ("too_small", self._facts.small)):
             if page and len(self._facts):
@@ -107,7 +114,7 @@ class Plan:
         later = np.abs(snapshot.take("place", slots)) >= np.abs(places)
         current: NDArray[np.bool_] = (snapshot.take("stamp", slots) == stamps) & later
         broken = snapshot.take("broken", slots) != 0
-        current[~broken] &= ~is_outdated(snapshot, slots[~broken], self._first_current)
+        current[~broken] &= ~self._standard.outdated(snapshot, slots[~broken])
         if broken.any():
             current[broken] &= self._facts.hold(
                 list(map(self._facts.refused, itertools.compress(entries, broken)))

@@ -12,12 +12,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from huesift.decode import decode
-from huesift.describe.columns import WORKING_SIDE, row_dtype
-from huesift.describe.rows import describer_for
+from huesift.describe.rows import Describer, describer_for
 from huesift.errors import DecoderError, ImageError, StoreError
-from huesift.ingest.cache import is_outdated
+from huesift.ingest.cache import Standard
 from huesift.ingest.chunks import Chunk
 from huesift.ingest.writing import COMMIT_ROWS, joined
+from huesift.meta import Changes, Meta, changed
 from huesift.opening import classes_of, open_store
 from huesift.sources.entries import ARCHIVE, CALLER, FILE, Entry, Skipped
 from huesift.sources.fetching import Content, batches
@@ -31,16 +31,29 @@ Mask = NDArray[np.bool_]
 class Job:
     """What all of a run's chunks share. In another process it opens the store for itself."""
 
-    def __init__(self, store: Store, rules: Rules, *, min_size: int, first_current: int, stage: bool) -> None:
+    def __init__(
+        self, store: Store, rules: Rules, *, min_size: int, keypoints: bool, meta: Changes, stage: bool
+    ) -> None:
         self._store: Store | None = store
         self._address = os.path.abspath(store.path), store.uuid
         self.classes, self.rules, self.min_size = classes_of(store), rules, min_size
-        self.first_current = first_current  #: see `first_current_id`
-        self.was_empty = not store.snapshot().segments  #: if the index was, there is nothing to look up
+        self.keypoints = keypoints
+        self.meta = meta  #: for every row, under what its entry says
+        snapshot, dtype = store.snapshot(), self.describer.dtype
+        self.standard = Standard.of(store.path, snapshot, dtype)
+        self.was_empty = not snapshot.segments  #: if the index was, there is nothing to look up
+        others = snapshot.schema.columns.keys() - set(dtype.names or ())
+        has_others = any(segment.has(name) for segment in snapshot.segments for name in others)
+        #: The type of rows, if stored ones have columns that this run does not describe: a reused row keeps them.
+        self.wider_dtype = snapshot.dtype if has_others else None
         self.stage = stage  #: write shards rather than return rows
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_store": None}
+
+    @property
+    def describer(self) -> Describer:
+        return describer_for(self.classes, self.keypoints)
 
     @property
     def store(self) -> Store:
@@ -125,10 +138,19 @@ def _read_batch(job: Job, fetched: Sequence[tuple[Entry, Content]]) -> Outcome:
         return outcome
     entries = [entry for entry, _ in pictures]
     digests = np.frombuffer(b"".join([_digest(*picture) for picture in pictures]), "<u8").reshape(-1, 2)
-    rows, notes, known, reused = _look_up(job, snapshot, entries, digests)
+    known, twins, meta = _look_up(snapshot, entries, digests)
+    reused = twins >= 0
+    if snapshot is not None:
+        reused[reused] = ~job.standard.outdated(snapshot, twins[reused])
+    rows = np.zeros(len(entries), job.describer.dtype)
+    problems = _describe(job.describer, pictures, rows, np.flatnonzero(~reused).tolist())
+    if snapshot is not None:
+        rows = snapshot.schema.converted(rows, rows.dtype if job.wider_dtype is None else job.wider_dtype)
+        if reused.any():
+            rows[reused] = snapshot.schema.converted(snapshot.batch(twins[reused]).rows, rows.dtype)
 
-    wanted = np.ones(len(rows), bool)
-    for at, problem in _describe(job, pictures, rows, np.flatnonzero(~reused).tolist()).items():
+    wanted, notes = np.ones(len(rows), bool), [""] * len(rows)
+    for at, problem in problems.items():
         # No broken row is stored for a failure of ours, which the next run retries. Nor is one for an image that
         # the caller gave by key, where it could replace a good row.
         if isinstance(problem, Failed) or entries[at].origin == CALLER:
@@ -149,19 +171,19 @@ def _read_batch(job: Job, fetched: Sequence[tuple[Entry, Content]]) -> Outcome:
     ]
     readable &= ~small
     reused &= readable & (rows["origin"] != CALLER)
-    tally.reused = [digest.tobytes() for digest in digests[reused & (rows["origin"] == FILE)]]
+    tally.reused = [
+        digest.tobytes() for digest in digests[readable & (twins >= 0) & (rows["origin"] == FILE)]
+    ]
     tally.counts.update(
         added=int((readable & ~reused).sum()),
         unchanged=int((reused & known).sum()),
         moved=int((reused & ~known).sum()),
         too_small=int(small.sum()),
     )
-    for at in np.flatnonzero(readable).tolist():
-        if (label := entries[at].label) is not None:
-            notes[at] = label
     if kept := np.flatnonzero(wanted & ~small).tolist():
         rows = rows if len(kept) == len(rows) else rows[kept]
-        outcome.batch = Batch(rows, [entries[at].key for at in kept], [notes[at] for at in kept])
+        meta = [changed(changed(meta[at], job.meta), entries[at].meta) for at in kept]
+        outcome.batch = Batch(rows, [entries[at].key for at in kept], [notes[at] for at in kept], meta)
     return outcome
 
 
@@ -182,38 +204,40 @@ def _digest(entry: Entry, content: bytes | ImageError) -> bytes:
 
 
 def _look_up(
-    job: Job, snapshot: Snapshot | None, entries: Sequence[Entry], digests: NDArray[np.uint64]
-) -> tuple[NDArray[np.void], list[str], Mask, Mask]:
-    """New rows and notes; which keys have a row already; and which rows were filled from known content.
+    snapshot: Snapshot | None, entries: Sequence[Entry], digests: NDArray[np.uint64]
+) -> tuple[Mask, NDArray[np.int64], list[Meta]]:
+    """For each entry: whether its key has a row; the slot of a readable row with its content, or -1; its metadata.
 
-    A label stays with its key, or follows a file that has moved.
+    Metadata stays with its key, or follows a file that has moved.
     """
-    rows, notes = np.zeros(len(entries), row_dtype(job.classes)), [""] * len(entries)
+    meta = [Meta()] * len(entries)
     if snapshot is None:
-        return rows, notes, np.zeros(len(rows), bool), np.zeros(len(rows), bool)
-    same_key = snapshot.find_keys([entry.key for entry in entries])
-    same_content = snapshot.find_digests(digests)
-    reused = snapshot.has_unbroken_row(same_content)
-    reused[reused] = ~is_outdated(snapshot, same_content[reused], job.first_current)
-    if reused.any():
-        found = snapshot.batch(same_content[reused])
-        rows[reused] = found.rows
-        sources = zip(found.keys, found.notes, found.rows["origin"].tolist(), strict=True)
-        for at, (key, note, origin) in zip(np.flatnonzero(reused).tolist(), sources, strict=True):
-            if note and origin == entries[at].origin == FILE and not os.path.lexists(key):
-                notes[at] = note
-    labelled = np.flatnonzero(snapshot.has_unbroken_row(same_key))
-    for at, note in zip(labelled.tolist(), snapshot.notes(same_key[labelled]), strict=True):
-        notes[at] = note
-    return rows, notes, same_key >= 0, reused
+        return np.zeros(len(entries), bool), np.full(len(entries), -1), meta
+    same_key, twins = snapshot.find_keys([entry.key for entry in entries]), snapshot.find_digests(digests)
+    twins[~snapshot.has_unbroken_row(twins)] = -1
+    if snapshot.fields:
+        found = twins[twins >= 0]
+        sources = zip(
+            snapshot.keys(found), snapshot.metadata(found), snapshot.take("origin", found), strict=True
+        )
+        for at, (key, had, origin) in zip(np.flatnonzero(twins >= 0).tolist(), sources, strict=True):
+            if had and origin == entries[at].origin == FILE and not os.path.lexists(key):
+                meta[at] = had
+        known = np.flatnonzero(same_key >= 0)
+        for at, had in zip(known.tolist(), snapshot.metadata(same_key[known]), strict=True):
+            meta[at] = had
+    return same_key >= 0, twins, meta
 
 
 def _describe(
-    job: Job, pictures: Sequence[tuple[Entry, bytes | ImageError]], rows: NDArray[np.void], which: list[int]
+    describer: Describer,
+    pictures: Sequence[tuple[Entry, bytes | ImageError]],
+    rows: NDArray[np.void],
+    which: list[int],
 ) -> dict[int, str | Failed]:
     """Fill some rows. For each that stays empty, returns its file's damage, or `Failed` if the fault is ours."""
     problems: dict[int, str | Failed] = {}
-    describe_into = describer_for(job.classes).describe_into
+    describe_into, side = describer.describe_into, describer.side
     for at in which:
         entry, content = pictures[at]
         deadline()
@@ -223,7 +247,7 @@ def _describe(
             elif isinstance(entry.content, np.ndarray):
                 rows[at] = entry.content[0]
             else:
-                describe_into(decode(content, side=WORKING_SIDE), rows, at)
+                describe_into(decode(content, side=side), rows, at)
         except Exception as error:
             is_damage = isinstance(error, ImageError) and not isinstance(error, DecoderError)
             problems[at] = str(error) if is_damage else Failed.of(error)

@@ -33,7 +33,8 @@ def joined(batches: Sequence[Batch]) -> Batch:
     # As opaque records, rows are copied whole rather than field by field.
     rows = np.concatenate([batch.rows.view((np.void, dtype.itemsize)) for batch in batches]).view(dtype)
     keys = list(itertools.chain.from_iterable(batch.keys for batch in batches))
-    return Batch(rows, keys, list(itertools.chain.from_iterable(batch.notes for batch in batches)))
+    notes = list(itertools.chain.from_iterable(batch.notes for batch in batches))
+    return Batch(rows, keys, notes, list(itertools.chain.from_iterable(batch.meta for batch in batches)))
 
 
 class Writer:

@@ -97,6 +97,7 @@ def file_record(member: Member) -> dict[str, Any]:
         "height": int(member.height),
         "origin": member.origin,
         "reference": bool(member.reference),
+        **({"meta": member.meta} if member.meta else {}),
     }
 
 

@@ -65,8 +65,10 @@ def rank(
             scores.ravel().tolist(),
             snapshot.take("id", slots).tolist(),
         ]
-        if explain:
-            fields.append(_ranks(snapshot, live, some[0], slots, threads_per_query))
+        fields.append(
+            _ranks(snapshot, live, some[0], slots, threads_per_query) if explain else iter(dict, None)
+        )
+        fields.append(snapshot.metadata(slots))
         hits = list(map(Hit, *fields))
         return [sorted(hits[each], key=lambda hit: (-hit.score, hit.id)) for each in spans(len(hits), k)]
 

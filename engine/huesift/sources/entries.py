@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from huesift.filesystem import file_version
+from huesift.meta import Changes
 
 #: Where an image came from. A row's `origin` column indexes this, so the order is part of the index format.
 ORIGINS = ("caller", "file", "archive", "url")
@@ -35,7 +36,7 @@ class Entry(NamedTuple):
     stamp: int = 0  #: changes whenever the content may have; members carry their archive's
     place: int = 0  #: where its `Container` finds it
     content: Any = None  #: carried along, if it cannot be fetched by key: bytes, a finished row, or `Failed`
-    label: str | None = None  #: None keeps the label that the key has
+    meta: Changes | None = None  #: from `checked_changes`; fields that it does not name keep their values
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from huesift.errors import ImageError, InputError
+from huesift.meta import checked_changes
 from huesift.sources.archives import as_archive, members
 from huesift.sources.entries import (
     ARCHIVE,
@@ -37,8 +38,10 @@ def _nothing_indexed(keys: Sequence[str]) -> Sequence[bool]:
 
 
 def as_items(items: Any) -> Iterable[Any]:
-    """An iterable of sources and (key, image) pairs. `items` may also be just one, or a dict of images by key."""
-    lone_pair = isinstance(items, tuple) and len(items) == 2 and not isinstance(items[1], (*_PATH, tuple))
+    """An iterable of sources and (key, image) or (key, image, meta) tuples, from one such, or a dict of images."""
+    lone_pair = (
+        isinstance(items, tuple) and len(items) in (2, 3) and not isinstance(items[-1], (*_PATH, tuple))
+    )
     if isinstance(items, _PATH) or lone_pair:
         return [items]
     if isinstance(items, bytes) or not isinstance(items, Iterable):
@@ -136,18 +139,21 @@ class Listing:
             self._skipped.append(Skipped(name and os.path.realpath(name), reason_for(error)))
 
     def _pair(self, item: Any) -> Iterator[Entry]:
-        if not isinstance(item, tuple | list) or len(item) != 2:
+        if not isinstance(item, tuple | list) or len(item) not in (2, 3):
             raise _not_a_source(item)
-        key, image = item
+        key, image, *rest = item
         self._any_readable = True
         if not isinstance(key, str) or not key:
             raise InputError(f"the key is {key!r:.80}; give a string that is not empty")
+        meta = checked_changes(rest[0], f"the metadata of {key!r:.80}") if rest else None
         try:
             content = self._capture(key, image)
         except ImageError as error:
             self._skipped.append(Skipped(key, str(error)))
         else:
-            yield Entry(key, CALLER, len(content) if isinstance(content, bytes) else 0, content=content)
+            yield Entry(
+                key, CALLER, len(content) if isinstance(content, bytes) else 0, content=content, meta=meta
+            )
 
     def _url(self, url: str, found: Entry | OSError | None) -> Iterator[Entry]:
         if isinstance(found, OSError):

@@ -1,6 +1,6 @@
 """Rows on their way into or out of the store, and the encoding of their text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.errors import InputError
+from huesift.meta import Meta
 
 Array = NDArray[Any]
 Slots = NDArray[np.int64]
@@ -15,14 +16,17 @@ Slots = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Batch:
-    """Structured rows with a key and a note each. A note is a label, why a file is unreadable, or ""."""
+    """Structured rows with a key, a note and metadata each. A note says why a file is unreadable, or is ""."""
 
     rows: Array
     keys: list[str]
     notes: list[str]
+    meta: Sequence[Meta] = ()  #: may be left out if no row has any
 
     def __post_init__(self) -> None:
-        if not len(self.rows) == len(self.keys) == len(self.notes):
+        if not self.meta:
+            object.__setattr__(self, "meta", [Meta()] * len(self.keys))
+        if not len(self.rows) == len(self.keys) == len(self.notes) == len(self.meta):
             raise InputError(
                 f"a batch has {len(self.rows)} rows, {len(self.keys)} keys and {len(self.notes)} notes; "
                 "give one key and one note for each row"
@@ -53,3 +57,8 @@ def offsets(sizes: Array) -> Slots:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def narrowed(values: Slots) -> Array:
+    """In the smallest unsigned type that holds them."""
+    return values.astype(np.min_scalar_type(int(values.max())))

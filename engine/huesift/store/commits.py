@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from huesift.errors import StoreError
+from huesift.errors import InputError, StoreError
 from huesift.filesystem import sync_folder
+from huesift.meta import MAX_FIELDS
 from huesift.store import disk, tables
-from huesift.store.batch import Array, Slots, encode
+from huesift.store.batch import Slots
+from huesift.store.fields import field_names
 from huesift.store.folder import delete_unused
 from huesift.store.log import Record
 from huesift.store.manifest import MANIFEST, Manifest, ShardEntry
 from huesift.store.parts import MemoryPart, Part, Shard
 from huesift.store.reader import State
+from huesift.store.schema import Schema
 from huesift.store.segment import Segment, join
 from huesift.store.selection import Selection
 from huesift.store.shard_writing import write_shard
@@ -27,13 +30,19 @@ def advance(snapshot: Snapshot, parts: Sequence[Part], remove: Slots) -> tuple[S
 
     Each part's ids must run on from the one before. A row replaces any earlier one with its key.
     """
+    fields = snapshot.fields.union(*(part.kinds for part in parts))
+    if len(names := field_names(fields)) > MAX_FIELDS:
+        raise InputError(
+            f"the index would have {len(names):,} metadata fields, and holds at most {MAX_FIELDS}; "
+            "use fewer names, and put what varies in their values"
+        )
     added, start = [], snapshot.end
     for part in parts:
         added.append(Segment(part, start))
         start += part.count
     segments = (*snapshot.segments, *added)
     new = join([segment.start + segment.column("id").argsort() for segment in added])
-    keys = Selection(segments, new, snapshot.dtype).texts("key")
+    keys = Selection(segments, new, snapshot.schema).texts("key")
     latest = dict(zip(keys, new.tolist(), strict=True))
     freed = [snapshot.find_encoded_keys(list(latest))]
     if len(latest) < len(keys):
@@ -44,9 +53,11 @@ def advance(snapshot: Snapshot, parts: Sequence[Part], remove: Slots) -> tuple[S
     slots = tables.distinct(slots[slots >= 0])
     visible = len(snapshot) + sum(part.count - part.broken for part in parts)
     if len(slots):
-        visible -= int(np.count_nonzero(Selection(segments, slots, snapshot.dtype).take("broken") == 0))
+        visible -= int(np.count_nonzero(Selection(segments, slots, snapshot.schema).take("broken") == 0))
         segments = tuple(segment.without(slots) for segment in segments)
-    return replace(snapshot, segments=segments, next_id=snapshot.next_id + len(new), visible=visible), slots
+    return replace(
+        snapshot, segments=segments, next_id=snapshot.next_id + len(new), visible=visible, fields=fields
+    ), slots
 
 
 def substitute(snapshot: Snapshot, sources: Sequence[Segment], merged: Shard) -> Snapshot:
@@ -67,17 +78,19 @@ def substitute(snapshot: Snapshot, sources: Sequence[Segment], merged: Shard) ->
     return replace(snapshot, segments=tuple(segments))
 
 
-def append(folder: Path, state: State, after: Snapshot, freed: Slots, rows: Array, part: MemoryPart) -> None:
+def append(folder: Path, state: State, after: Snapshot, freed: Slots, part: MemoryPart) -> None:
     """Commit by one record in the log."""
-    texts = part.lists["key"] + part.lists["note"]
-    record = Record(after.next_id, after.visible, freed.astype("<i8").tobytes(), rows.tobytes(), texts)
+    record = Record.of(after.next_id, after.visible, freed, part, after.schema)
     disk.append(folder / state.manifest.log, state.log_end, record.to_bytes(state.manifest.log))
 
 
 def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, log_to_shard: bool = True) -> None:
-    """Commit by a new manifest with a new log. The old log's rows become a shard, or else move to it."""
+    """Commit by a new manifest with a new log. The old log's rows become a shard, or else move to it.
+
+    Both are in the current format and the old shards stay as they are, so this also migrates an index.
+    """
     shards, removed, start = [], [], 0
-    rows, texts = b"", []
+    tail = None
     for segment in snapshot.segments:
         part = segment.part
         if not segment.live:
@@ -85,16 +98,16 @@ def publish(folder: Path, manifest: Manifest, snapshot: Snapshot, *, log_to_shar
         if isinstance(part, Shard):
             shards.append(part.entry)
         elif log_to_shard:
-            shards.append(write_shard(new_shard_path(folder), [segment], snapshot.dtype, None))
+            shards.append(write_shard(new_shard_path(folder), [segment], snapshot.schema, None))
             start += segment.live
             continue
-        else:
-            batch = replace(snapshot, segments=(Segment(part),)).batch(np.arange(part.count))
-            rows, texts = batch.rows.tobytes(), encode(batch.keys + batch.notes)
+        elif isinstance(part, MemoryPart):
+            tail = part
         removed.append(segment.removed + start)
         start += segment.count
-    manifest = replace(manifest, log=disk.unique_name("log", ".bin"), shards=tuple(shards))
-    first = Record(snapshot.next_id, snapshot.visible, join(removed).astype("<i8").tobytes(), rows, texts)
+    log, schema = disk.unique_name("log", ".bin"), snapshot.schema
+    manifest = Manifest(manifest.uuid, manifest.settings, schema.stored, snapshot.fields, log, tuple(shards))
+    first = Record.of(snapshot.next_id, snapshot.visible, join(removed), tail, schema)
     disk.write_file(folder / manifest.log, [first.to_bytes(manifest.log)])
     sync_folder(folder)  # the files must outlive a power cut if the manifest that names them does
     disk.replace_file(folder / MANIFEST, [manifest.to_bytes()])
@@ -105,11 +118,11 @@ def new_shard_path(folder: Path) -> Path:
     return folder / disk.unique_name("shard", ".h5")
 
 
-def adopt(folder: Path, entry: ShardEntry) -> Shard:
+def adopt(folder: Path, entry: ShardEntry, schema: Schema) -> Shard:
     """Give a shard that was written without the lock its lasting name."""
     path = new_shard_path(folder)
     disk.rename(folder / entry.name, path)
-    return Shard(folder, replace(entry, name=path.name))
+    return Shard(folder, replace(entry, name=path.name), schema)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The one file that says what an index consists of."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +9,13 @@ from typing import Any, NamedTuple
 import xxhash
 
 from huesift.errors import StoreError
+from huesift.meta import LABEL
 from huesift.store import disk
+from huesift.store.fields import FieldKinds
+from huesift.store.schema import Column, Schema
 
-FORMAT_VERSION = 1
+#: The format that is written. Every earlier one is read.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -30,28 +35,65 @@ class ShardEntry:
     first_id: int  # added to the `id` dataset
     frame_checksum: str  # of every byte outside the datasets
     datasets: dict[str, Dataset]
+    #: Its metadata, as sorted pairs of name and kind. None in a shard of format 1, whose notes are its labels.
+    fields: list[tuple[str, str]] | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "ShardEntry":
         datasets = {name: Dataset(*values) for name, values in fields["datasets"].items()}
         return cls(**{**fields, "datasets": datasets})
 
+    @property
+    def kinds(self) -> FieldKinds:
+        if self.fields is None:
+            return frozenset([(LABEL, "text")] if self.datasets["note_bytes"].shape[0] else [])
+        return frozenset((name, kind) for name, kind in self.fields)
+
 
 @dataclass(frozen=True)
 class Manifest:
     uuid: str
     settings: dict[str, Any]
-    columns: str  # the row's type, so that unlike rows never mix
+    columns: dict[str, Column]  # every column that a shard or the log may have, by its stored name
+    fields: FieldKinds  # every field that an image has had, apart from those that the log brings
     log: str
     shards: tuple[ShardEntry, ...]
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        fields = read_checksummed_json(folder / MANIFEST)
-        return cls(**{**fields, "shards": tuple(map(ShardEntry.from_json, fields["shards"]))})
+        version, found = read_checksummed_json(folder / MANIFEST)
+        shards = tuple(map(ShardEntry.from_json, found["shards"]))
+        if version == 1:
+            listed = re.findall(r"(\w+):([<|]\w+)(\[.*?\])?", found["columns"])
+            columns = {name: Column(kind, tuple(json.loads(shape or "[]"))) for name, kind, shape in listed}
+            fields = frozenset(kind for shard in shards for kind in shard.kinds)
+        else:
+            columns = {
+                name: Column(kind, tuple(shape), *rest)
+                for name, (kind, shape, *rest) in found["columns"].items()
+            }
+            fields = frozenset(map(tuple, found["fields"]))
+        return cls(found["uuid"], found["settings"], columns, fields, found["log"], shards, version)
+
+    def schema(self, declared: Schema, path: Path) -> Schema:
+        """The declared columns and this index's others. Raises StoreError if they conflict."""
+        columns = self.columns
+        if self.format_version == 1:  # it records no weights: they are those that a frozen index holds us to
+            columns = {
+                name: column._replace(weights=declared.stored.get(name, column).weights)
+                for name, column in columns.items()
+            }
+        return declared.including(columns, path)
+
+    def lists(self, schema: Schema) -> bool:
+        """Whether its log can take rows of that schema."""
+        return self.format_version == FORMAT_VERSION and len(self.columns) == len(schema.columns)
 
     def to_bytes(self) -> bytes:
-        return checksummed_json({**vars(self), "shards": [vars(shard) for shard in self.shards]})
+        fields = {**vars(self), "fields": sorted(self.fields), "shards": list(map(vars, self.shards))}
+        del fields["format_version"]
+        return checksummed_json(fields)
 
 
 def checksummed_json(fields: dict[str, Any]) -> bytes:
@@ -59,7 +101,8 @@ def checksummed_json(fields: dict[str, Any]) -> bytes:
     return _compact({"format_version": FORMAT_VERSION, "checksum": _checksum(fields), **fields}) + b"\n"
 
 
-def read_checksummed_json(path: Path) -> dict[str, Any]:
+def read_checksummed_json(path: Path) -> tuple[int, dict[str, Any]]:
+    """The format's version, and the other fields."""
     with disk.reading(path):
         text = path.read_bytes()
     try:
@@ -69,13 +112,14 @@ def read_checksummed_json(path: Path) -> dict[str, Any]:
     if not isinstance(fields, dict) or "format_version" not in fields:
         raise StoreError(f"{path} is damaged or is not huesift's; name a folder that holds an index")
     version = fields.pop("format_version")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
-            f"{path} has format version {version!r} and this huesift reads {FORMAT_VERSION}; upgrade huesift"
+            f"{path} has format version {version!r} and this huesift reads up to {FORMAT_VERSION}; "
+            "upgrade huesift"
         )
     if fields.pop("checksum", None) != _checksum(fields):
         raise disk.damaged(path, "fails its checksum")
-    return fields
+    return version, fields
 
 
 def _compact(fields: dict[str, Any]) -> bytes:

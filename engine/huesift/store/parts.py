@@ -5,7 +5,7 @@ import math
 import mmap
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,13 +13,15 @@ import numpy as np
 import xxhash
 
 from huesift.errors import StoreError
+from huesift.meta import Meta
 from huesift.store import disk, tables
-from huesift.store.batch import Array, Batch, Slots, encode, lengths, offsets
+from huesift.store.batch import Array, Batch, Slots, decode, encode, lengths, offsets
+from huesift.store.fields import Field, FieldKinds, field_names, kinds_in
 from huesift.store.manifest import ShardEntry
+from huesift.store.schema import EXTRA, Schema
 
 Text = Literal["key", "note"]
 
-EXTRA = "extra_"
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # Hashing this much takes about a millisecond. Larger descriptor columns are verified by merges and `check`.
 VERIFIED_BYTES = 16 << 20
@@ -28,8 +30,11 @@ VERIFIED_BYTES = 16 << 20
 class Part(ABC):
     """Besides its columns and datasets, a part has the arrays "id" (int64) and "key_hash"."""
 
-    def __init__(self, name: str, count: int, broken: int, first_id: int) -> None:
+    def __init__(self, name: str, count: int, broken: int, first_id: int, kinds: FieldKinds) -> None:
         self.name = name
+        self.kinds = kinds
+        self.field_names = field_names(kinds)
+        self._fields: dict[str, Field] = {}
         self.count = count
         self.broken = broken
         self.first_id = first_id
@@ -47,10 +52,25 @@ class Part(ABC):
     def extra(self, name: str) -> Array | None:
         return None
 
+    def field(self, name: str) -> Field | None:
+        """None if no row has that field."""
+        if name not in self._fields and name in self.field_names:
+            self._fields[name] = self._load_field(name)
+        return self._fields.get(name)
+
     def take(self, name: str, rows: Slots) -> Array:
         array = self.array(name)
         # `take` is the faster, but would first copy the whole of a strided array.
         return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
+
+    @abstractmethod
+    def has(self, column: str) -> bool: ...
+
+    @abstractmethod
+    def metadata(self, rows: Slots) -> list[Meta]: ...
+
+    @abstractmethod
+    def _load_field(self, name: str) -> Field: ...
 
     @abstractmethod
     def texts(self, kind: Text, rows: Slots) -> list[bytes]: ...
@@ -63,16 +83,37 @@ class MemoryPart(Part):
     """The rows of the log or of a batch. Their ids run on from `first_id`."""
 
     def __init__(
-        self, name: str, first_id: int, columns: dict[str, Array], keys: list[bytes], notes: list[bytes]
+        self,
+        name: str,
+        first_id: int,
+        columns: dict[str, Array],
+        keys: list[bytes],
+        notes: list[bytes],
+        meta: Sequence[Meta],
+        kinds: FieldKinds,
     ) -> None:
-        super().__init__(name, len(keys), int(np.count_nonzero(columns["broken"][: len(keys)])), first_id)
+        super().__init__(
+            name, len(keys), int(np.count_nonzero(columns["broken"][: len(keys)])), first_id, kinds
+        )
         self.columns = columns  # may have room for more rows
         self.lists = {"key": keys, "note": notes}
+        self.meta = meta
 
     @classmethod
     def of(cls, batch: Batch) -> "MemoryPart":
         columns = {name: batch.rows[name] for name in batch.rows.dtype.names or ()}
-        return cls("batch", 0, columns, encode(batch.keys), encode(batch.notes))
+        return cls(
+            "batch", 0, columns, encode(batch.keys), encode(batch.notes), batch.meta, kinds_in(batch.meta)
+        )
+
+    def has(self, column: str) -> bool:
+        return column in self.columns
+
+    def metadata(self, rows: Slots) -> list[Meta]:
+        return list(map(self.meta.__getitem__, rows.tolist()))
+
+    def _load_field(self, name: str) -> Field:
+        return Field.of([meta.get(name) for meta in self.meta])
 
     def texts(self, kind: Text, rows: Slots) -> list[bytes]:
         return list(map(self.lists[kind].__getitem__, rows.tolist()))
@@ -99,9 +140,10 @@ class MemoryPart(Part):
 class Shard(Part):
     """A shard file, mapped once. Opening reads its first eight bytes and no more."""
 
-    def __init__(self, folder: Path, entry: ShardEntry) -> None:
-        super().__init__(entry.name, entry.rows, entry.broken, entry.first_id)
+    def __init__(self, folder: Path, entry: ShardEntry, schema: Schema) -> None:
+        super().__init__(entry.name, entry.rows, entry.broken, entry.first_id, entry.kinds)
         self.entry = entry
+        self._datasets = {schema.own_name(name): dataset for name, dataset in entry.datasets.items()}
         self.path = folder / entry.name
         self._verified: set[str] = set()
         with disk.reading(self.path), open(self.path, "rb", buffering=0) as file:
@@ -112,8 +154,21 @@ class Shard(Part):
                 raise disk.damaged(self.path, "does not start as an HDF5 file")
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
+    def has(self, column: str) -> bool:
+        return column in self._datasets
+
+    def metadata(self, rows: Slots) -> list[Meta]:
+        if not self.field_names:
+            return [Meta()] * len(rows)
+        fields = filter(None, map(self.field, self.field_names))
+        columns = (map(field.value, field.codes.take(rows).tolist()) for field in fields)
+        return [
+            Meta(pair for pair in zip(self.field_names, values, strict=True) if pair[1] is not None)
+            for values in zip(*columns, strict=True)
+        ]
+
     def extra(self, name: str) -> Array | None:
-        return self.array(EXTRA + name) if EXTRA + name in self.entry.datasets else None
+        return self.array(EXTRA + name) if EXTRA + name in self._datasets else None
 
     def take(self, name: str, rows: Slots) -> Array:
         if name == "id":  # widen only the ids asked for, not the whole column
@@ -122,10 +177,28 @@ class Shard(Part):
         return super().take(name, rows)
 
     def texts(self, kind: Text, rows: Slots) -> list[bytes]:
+        texts = self._texts(kind, rows)
+        if kind == "note" and self.entry.fields is None:
+            return [
+                text if broken else b"" for text, broken in zip(texts, self.take("broken", rows), strict=True)
+            ]
+        return texts
+
+    def _load_field(self, name: str) -> Field:
+        if self.entry.fields is None:
+            return Field.of(
+                labels_from_notes(self._texts("note", np.arange(self.count)), self.array("broken"))
+            )
+        datasets = field_datasets(self.field_names.index(name))
+        for dataset in datasets:  # whatever its size: damage must not show one owner's images to another
+            self.verify(dataset)
+        return Field(*map(self.array, datasets))
+
+    def _texts(self, kind: Text, rows: Slots) -> list[bytes]:
         if not len(self.array(f"{kind}_bytes")):
             return [b""] * len(rows)
         bounds, data = self.array(f"{kind}_offsets"), self._map
-        base = self.entry.datasets[f"{kind}_bytes"].offset
+        base = self._datasets[f"{kind}_bytes"].offset
         spans = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
         return [data[base + start : base + end] for start, end in spans]
 
@@ -134,7 +207,7 @@ class Shard(Part):
             data, checksum = self._view(name).ravel().view(np.uint8).data, xxhash.xxh3_64()
             for start in range(0, len(data), VERIFIED_BYTES):  # in pieces, so that Ctrl-C gets through
                 checksum.update(data[start : start + VERIFIED_BYTES])
-            if checksum.hexdigest() != self.entry.datasets[name].checksum:
+            if checksum.hexdigest() != self._datasets[name].checksum:
                 raise disk.damaged(self.path, f"fails the checksum of its dataset {name!r}")
             self._verified.add(name)
 
@@ -146,7 +219,7 @@ class Shard(Part):
     def problems(self) -> Iterator[str]:
         """Verify every byte of the file."""
         spans = [(0, 0), (self.entry.size, self.entry.size)]
-        for name, dataset in self.entry.datasets.items():
+        for name, dataset in self._datasets.items():
             spans.append((dataset.offset, dataset.offset + self._view(name).nbytes))
             try:
                 self.verify(name)
@@ -173,5 +246,17 @@ class Shard(Part):
         return array
 
     def _view(self, name: str) -> Array:
-        dtype, shape, offset, _ = self.entry.datasets[name]
+        dtype, shape, offset, _ = self._datasets[name]
         return np.frombuffer(self._map, dtype, math.prod(shape), offset).reshape(shape)
+
+
+def field_datasets(number: int) -> list[str]:
+    """Where a shard keeps the arrays of a field, given its place among the sorted names."""
+    return [f"field_{number}_{array}" for array in Field._fields]
+
+
+def labels_from_notes(notes: list[bytes], broken: Array) -> list[str | None]:
+    """In format 1, the note of a readable row is its label."""
+    return [
+        note if note and not bad else None for note, bad in zip(decode(notes), broken.tolist(), strict=True)
+    ]

@@ -1,18 +1,20 @@
 """Following an index's commits, without its lock and without writing anything."""
 
+import itertools
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from huesift.errors import StoreError
 from huesift.filesystem import file_version
 from huesift.store import disk, log
+from huesift.store.fields import kinds_in
 from huesift.store.locks import ThreadLock
 from huesift.store.manifest import MANIFEST, Manifest
 from huesift.store.parts import MemoryPart, Shard
+from huesift.store.schema import Schema
 from huesift.store.segment import Segment
 from huesift.store.snapshot import Snapshot
 
@@ -41,11 +43,11 @@ class State:
 class Reader:
     """Gives the latest snapshot, reading only what has changed since the one before."""
 
-    def __init__(self, folder: Path, uuid: str, dtype: np.dtype[Any]) -> None:
+    def __init__(self, folder: Path, uuid: str, declared: Schema) -> None:
         self._folder = folder
         self._manifest_path = str(folder / MANIFEST)
         self._uuid = uuid
-        self._dtype = dtype
+        self._declared = declared
         self._lock = ThreadLock()
         self._state: State | None = None
         self._closed = False
@@ -101,11 +103,12 @@ class Reader:
 
     def _open_shards(self, manifest: Manifest, file_state: FileVersion) -> State:
         known = {s.name: s.part for s in self._state.snapshot.segments} if self._state else {}
+        schema = manifest.schema(self._declared, self._folder)
         segments, start = [], 0
         for entry in manifest.shards:
-            segments.append(Segment(known.get(entry.name) or Shard(self._folder, entry), start))
+            segments.append(Segment(known.get(entry.name) or Shard(self._folder, entry, schema), start))
             start += entry.rows
-        snapshot = Snapshot(tuple(segments), self._dtype, "", 0, 0)
+        snapshot = Snapshot(tuple(segments), schema, "", 0, 0, manifest.fields)
         return State(manifest, file_state, snapshot, str(self._folder / manifest.log))
 
     def _follow_log(self, state: State) -> State:
@@ -117,7 +120,7 @@ class Reader:
                 raise disk.damaged(path, "lost a record")  # as when a writer takes back a failed commit
             file.seek(state.log_end)
             data = file.readall()
-        parsed = log.parse(data, path, self._dtype.itemsize)
+        parsed = log.parse(data, path, state.manifest)
         if not parsed.records and not state.log_records:
             raise disk.damaged(path, "lacks its first record")
         state = replace(
@@ -128,13 +131,16 @@ class Reader:
         if not parsed.records:
             return state
         header = data[parsed.last : parsed.last + log.HEADER_BYTES]
-        tail = self._grow_tail(state, parsed.records)
+        tail = _grow_tail(state, parsed.records)
         latest, end = parsed.records[-1], state.log_end + parsed.end
         version = f"{path.stem}-{end}-{header[-8:].hex()}"
         segments = _segments(state, tail, parsed.records)
+        fields = state.manifest.fields | tail.kinds if tail else state.manifest.fields
         return replace(
             state,
-            snapshot=Snapshot(segments, self._dtype, version, latest.next_id, latest.visible),
+            snapshot=Snapshot(
+                segments, state.snapshot.schema, version, latest.next_id, latest.visible, fields
+            ),
             log_records=state.log_records + len(parsed.records),
             log_end=end,
             last_at=state.log_end + parsed.last,
@@ -142,25 +148,32 @@ class Reader:
             tail=tail,
         )
 
-    def _grow_tail(self, state: State, records: list[log.Record]) -> MemoryPart | None:
-        """Earlier snapshots share the columns, but see only the rows that they had."""
-        rows = np.frombuffer(b"".join(record.rows for record in records), self._dtype)
-        if not len(rows):
-            return state.tail
-        if state.tail is None:
-            columns = {name: np.empty(log.LOG_ROWS, self._dtype[name]) for name in self._dtype.names or ()}
-            keys, notes = [], []
-        else:
-            columns = state.tail.columns
-            keys, notes = list(state.tail.lists["key"]), list(state.tail.lists["note"])
-        for name, column in columns.items():
-            column[len(keys) : len(keys) + len(rows)] = rows[name]
-        for record in records:
-            half = len(record.texts) // 2
-            keys += record.texts[:half]
-            notes += record.texts[half:]
-        name = f"{state.manifest.log}:{len(keys)}"
-        return MemoryPart(name, records[-1].next_id - len(keys), columns, keys, notes)
+
+def _grow_tail(state: State, records: list[log.Record]) -> MemoryPart | None:
+    """Earlier snapshots share the columns, but see only the rows that they had."""
+    schema, old, adding = state.snapshot.schema, state.tail, [record for record in records if record.keys]
+    if not adding:
+        return old
+    columns, at = (dict(old.columns), old.count) if old else ({}, 0)
+    for stored, alike in itertools.groupby(adding, lambda record: record.columns):
+        names = list(map(schema.own_name, stored.split()))
+        rows = np.frombuffer(b"".join(record.rows for record in alike), schema.dtype_of(names))
+        for name in names:
+            if name not in columns:
+                columns[name] = np.zeros(log.LOG_ROWS, schema.dtype[name])
+                if (default := schema.default(name)) != 0:
+                    columns[name][:] = default
+            columns[name][at : at + len(rows)] = rows[name]
+        at += len(rows)
+    keys = [key for record in adding for key in record.keys]
+    notes = [note for record in adding for note in record.notes]
+    meta = [each for record in adding for each in record.meta]
+    kinds = kinds_in(meta)
+    if old:
+        keys, notes, meta = old.lists["key"] + keys, old.lists["note"] + notes, [*old.meta, *meta]
+        kinds |= old.kinds
+    name = f"{state.manifest.log}:{at}"
+    return MemoryPart(name, records[-1].next_id - at, columns, keys, notes, meta, kinds)
 
 
 def _segments(state: State, tail: MemoryPart | None, records: list[log.Record]) -> tuple[Segment, ...]:

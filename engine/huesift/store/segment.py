@@ -24,8 +24,12 @@ class Segment:
         self.cache: dict[Any, Any] = part.cache  # for what queries derive from the rows; kept across removals
         self._hidden: NDArray[np.uint8] | None = None
 
+    def has(self, column: str) -> bool:
+        """Whether it stores a column. If it does, single rows may still hold the default."""
+        return self.part.has(column)
+
     def column(self, name: str) -> Array:
-        """A read-only, C-contiguous column, with removed and broken rows. "id" is int64."""
+        """A read-only, C-contiguous column that it `has`, with removed and broken rows. "id" is int64."""
         return self.part.array(name)
 
     def extra(self, name: str) -> Array | None:

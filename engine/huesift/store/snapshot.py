@@ -1,14 +1,18 @@
 """One commit of an index, which stays readable whatever is written afterwards."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from huesift.meta import Changes, Meta
 from huesift.store import tables
 from huesift.store.batch import Array, Batch, Slots, decode, encode
+from huesift.store.fields import FieldKinds, kinds_in
+from huesift.store.filters import Allowed, Conditions, Filter, cached
+from huesift.store.schema import Schema
 from huesift.store.segment import Segment, join
 from huesift.store.selection import Selection
 
@@ -23,14 +27,21 @@ class Snapshot:
     """
 
     segments: tuple[Segment, ...]
-    dtype: np.dtype[Any]
+    schema: Schema
     version: str  # changes with each commit
     next_id: int
     visible: int
+    fields: FieldKinds = frozenset()  # all that an image has ever had
+    _filtered: dict[Any, Allowed] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         """How many rows are live and not broken."""
         return self.visible
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """A row with every column, optional ones and those of other versions too."""
+        return self.schema.dtype
 
     @property
     def end(self) -> int:
@@ -48,8 +59,33 @@ class Snapshot:
         return join(found)
 
     def take(self, name: str, slots: ArrayLike) -> Array:
-        """A C-contiguous copy of a column, or of "id", at `slots`."""
+        """A C-contiguous copy of a column, or of "id", at `slots`. A row that lacks it gives its default."""
         return self._select(slots).take(name)
+
+    def has(self, name: str, slots: ArrayLike) -> NDArray[np.bool_]:
+        """Which rows were given a column, which shows in a value other than its default."""
+        return self.schema.is_set(name, self.take(name, slots))
+
+    def metadata(self, slots: ArrayLike) -> list[Meta]:
+        return self._select(slots).metadata()
+
+    def matching(
+        self,
+        where: Conditions | None = None,
+        unless: Conditions | None = None,
+        *,
+        bringing: Changes | None = None,
+        broken: bool = False,
+    ) -> Allowed:
+        """The live rows that meet all of `where` and not all of `unless`; with `broken`, unreadable ones too.
+
+        Raises InputError for a field that no image has had, unless there are no images, or the field is in
+        `bringing`, the metadata of an image that is about to be added.
+        """
+        rule = Filter.of(where, unless)
+        if len(self):
+            rule.require_known(self.fields | kinds_in([bringing]) if bringing else self.fields)
+        return cached(self._filtered, (rule, broken), lambda: Allowed(self.segments, rule, broken=broken))
 
     def has_unbroken_row(self, slots: Slots) -> NDArray[np.bool_]:
         """Which of the slots that a lookup gave hold a row, and one that is not broken."""
@@ -61,6 +97,7 @@ class Snapshot:
         return decode(self._select(slots).texts("key"))
 
     def notes(self, slots: ArrayLike) -> list[str]:
+        """Why each broken row's file could not be read."""
         return decode(self._select(slots).texts("note"))
 
     def batch(self, slots: ArrayLike) -> Batch:
@@ -69,7 +106,7 @@ class Snapshot:
         rows = np.zeros(len(keys), self.dtype)
         for name in self.dtype.names or ():
             rows[name] = selection.take(name)
-        return Batch(rows, keys, decode(selection.texts("note")))
+        return Batch(rows, keys, decode(selection.texts("note")), selection.metadata())
 
     def find_keys(self, keys: Iterable[str]) -> Slots:
         """The slot of each key's live row, broken or not, or -1."""
@@ -107,7 +144,7 @@ class Snapshot:
         return join([segment.under(encoded) for segment in self.segments])
 
     def _select(self, slots: ArrayLike) -> Selection:
-        return Selection(self.segments, np.asarray(slots, np.int64).ravel(), self.dtype)
+        return Selection(self.segments, np.asarray(slots, np.int64).ravel(), self.schema)
 
     def _candidates(self, table: str, hashes: Array) -> Slots:
         """The live slots with one of the hashes."""

@@ -18,10 +18,11 @@ from huesift.store import commits, disk, folder
 from huesift.store.batch import Batch, Slots
 from huesift.store.locks import FolderLock
 from huesift.store.log import LOG_ROWS
-from huesift.store.manifest import MANIFEST, Manifest, ShardEntry, checksummed_json, read_checksummed_json
+from huesift.store.manifest import Manifest, ShardEntry, checksummed_json, read_checksummed_json
 from huesift.store.merge_plan import QUICK_ROWS, SHARD_ROWS, plan_merges
 from huesift.store.parts import MemoryPart, Part, Shard
 from huesift.store.reader import Reader, State
+from huesift.store.schema import Schema
 from huesift.store.segment import Segment
 from huesift.store.shard_writing import Arrange, write_shard
 from huesift.store.snapshot import Snapshot
@@ -38,15 +39,15 @@ class Store:
     """Safe from any number of threads and processes, and after a fork. Made by `Store.open`."""
 
     def __init__(
-        self, path: Path, manifest: Manifest, dtype: np.dtype[Any], arrange: Arrange, timeout: float
+        self, path: Path, manifest: Manifest, schema: Schema, arrange: Arrange, timeout: float
     ) -> None:
         self.path = path
         self.uuid = manifest.uuid
         self.settings = manifest.settings
-        self.dtype = dtype
+        self._declared = schema
         self._arrange = arrange
         self._timeout = timeout
-        self._reader = Reader(path, manifest.uuid, dtype)
+        self._reader = Reader(path, manifest.uuid, schema)
         self._writer = FolderLock(path / folder.WRITER_LOCK)
         self._merger = FolderLock(path / folder.MERGER_LOCK)
         self._durable_log = ""  # the log of a manifest that is known to be on disk
@@ -60,7 +61,7 @@ class Store:
         *,
         create: bool,
         settings: dict[str, Any] | None,
-        dtype_for: Callable[[dict[str, Any]], np.dtype[Any]],
+        schema_for: Callable[[dict[str, Any]], Schema],
         arrange: Arrange,
         timeout: float = 60,
     ) -> "Store":
@@ -69,21 +70,19 @@ class Store:
         if not folder.has_index(root):
             if not create:
                 raise StoreError(f"there is no index at {root}; make one with `huesift index` or create=True")
-            _create(root, settings or {}, dtype_for(settings or {}), timeout)
+            _create(root, settings or {}, schema_for(settings or {}), timeout)
         manifest = Manifest.read(root)
-        dtype = dtype_for(manifest.settings)
-        if _columns(dtype) != manifest.columns:
-            raise StoreError(
-                f"{root / MANIFEST} lists the descriptors of another version of huesift; "
-                "use that version, or delete the folder and index the images again"
-            )
-        store = cls(root, manifest, dtype, arrange, timeout)
+        store = cls(root, manifest, schema_for(manifest.settings), arrange, timeout)
         store.snapshot()
         return store
 
     def snapshot(self) -> Snapshot:
         """The latest commit of any process. It is the same object for as long as nothing changes."""
         return self._reader.snapshot()
+
+    def state(self) -> State:
+        """The latest snapshot, with the manifest and the part of the log that it was read from."""
+        return self._reader.refresh()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -104,18 +103,26 @@ class Store:
         Returns the new ids: those of the staged `shards` in the order given, then those of `batch`.
         """
         if batch is None:
-            batch = Batch(np.empty(0, self.dtype), [], [])
+            batch = Batch(np.empty(0, self._declared.dtype), [], [])
         part, gone = self._part(batch), np.asarray(remove, np.int64).ravel()
         small = not shards and len(batch) <= SMALL_ROWS and len(gone) <= LOG_ROWS
         with self.writing(), disk.changing(self.path), commits.cleaning_up(self.path):
             state = self._reader.refresh()
             # The first rows always make a shard, so that an index which lost its manifest is not taken for empty.
             if small and state.manifest.shards:
-                after = self._append(state, batch, part, gone)
+                after = self._append(state, part, gone)
             else:
                 after = self._publish(state, part, gone, shards)
             self._tidy_limit = max(self._tidy_limit, QUICK_ROWS if small else SHARD_ROWS)
         return np.arange(state.snapshot.next_id, after.next_id, dtype=np.int64)
+
+    def accept(self, schema: Schema, source: Path) -> None:
+        """Make room for the columns that `source`, an index of another version, has and this one lacks."""
+        with self.writing(), disk.changing(self.path), commits.cleaning_up(self.path):
+            state = self._reader.refresh()
+            wider = state.snapshot.schema.including(schema.stored, source)
+            if wider is not state.snapshot.schema:
+                commits.publish(self.path, state.manifest, replace(state.snapshot, schema=wider))
 
     def stage(self, batch: Batch) -> str:
         """Write a shard without taking the lock. `commit(shards=[name])` adopts it, from any process."""
@@ -123,7 +130,7 @@ class Store:
             raise InputError("the batch to stage is empty; give at least one row")
         path = self.path / disk.unique_name("staged", ".h5")
         with disk.changing(self.path):
-            entry = write_shard(path, [Segment(self._part(batch))], self.dtype, self._arrange)
+            entry = write_shard(path, [Segment(self._part(batch))], self.snapshot().schema, self._arrange)
             disk.write_file(path.with_suffix(".json"), [checksummed_json(vars(entry))])
         return path.name
 
@@ -145,7 +152,7 @@ class Store:
     def check(self) -> list[str]:
         """Verify every byte on disk. Returns a message for each fault."""
         try:
-            state = Reader(self.path, self.uuid, self.dtype).refresh()
+            state = Reader(self.path, self.uuid, self._declared).refresh()
         except StoreError as error:
             return [str(error)]
         parts = [segment.part for segment in state.snapshot.segments]
@@ -161,12 +168,12 @@ class Store:
         self._reader.close()
 
     def _part(self, batch: Batch) -> MemoryPart:
-        if batch.rows.dtype != self.dtype or batch.rows.ndim != 1:
-            raise InputError(f"the rows do not have the columns of {self.path}; describe with its classes")
+        self.snapshot().schema.check(batch.rows.dtype, self.path)
         return MemoryPart.of(batch)
 
-    def _append(self, state: State, batch: Batch, part: MemoryPart, gone: Slots) -> Snapshot:
-        if state.log_records > LOG_ROWS or (state.tail.count if state.tail else 0) + part.count > LOG_ROWS:
+    def _append(self, state: State, part: MemoryPart, gone: Slots) -> Snapshot:
+        full = state.log_records > LOG_ROWS or (state.tail.count if state.tail else 0) + part.count > LOG_ROWS
+        if full or not state.manifest.lists(state.snapshot.schema):
             commits.publish(self.path, state.manifest, state.snapshot)
             self._merge_limit = max(self._merge_limit, QUICK_ROWS)
             state = self._reader.refresh()
@@ -175,18 +182,18 @@ class Store:
             if self._durable_log != state.manifest.log:
                 commits.clean_up(self.path)
                 self._durable_log = state.manifest.log
-            commits.append(self.path, state, after, freed, batch.rows, part)
+            commits.append(self.path, state, after, freed, part)
         return after
 
     def _publish(self, state: State, part: MemoryPart, gone: Slots, staged: Sequence[str]) -> Snapshot:
         entries = [self._staged(name) for name in staged]
         if part.count:
             path = commits.new_shard_path(self.path)
-            entries.append(write_shard(path, [Segment(part)], self.dtype, self._arrange))
+            entries.append(write_shard(path, [Segment(part)], state.snapshot.schema, self._arrange))
         shards: list[Part] = []
         first_id = state.snapshot.next_id
         for entry in entries:
-            shards.append(commits.adopt(self.path, replace(entry, first_id=first_id)))
+            shards.append(commits.adopt(self.path, replace(entry, first_id=first_id), state.snapshot.schema))
             first_id += entry.rows
         after, freed = commits.advance(state.snapshot, shards, gone)
         if shards or len(freed):
@@ -204,7 +211,7 @@ class Store:
                 f"the staged shard {path} is missing; "
                 "every worker must see the index's folder, and a shard is committed once"
             )
-        return ShardEntry.from_json(read_checksummed_json(path.with_suffix(".json")))
+        return ShardEntry.from_json(read_checksummed_json(path.with_suffix(".json"))[1])
 
     def _merge_if_possible(self, limit: int) -> None:
         """The rows are safe already, so a merge that cannot be done now is left for later."""
@@ -230,10 +237,12 @@ class Store:
             group = groups.pop()  # so that its files are unmapped, and their space freed, before the next
             path = self.path / disk.unique_name("merging", ".h5")
             try:
-                entry = write_shard(path, group, self.dtype, self._arrange)
+                entry = write_shard(path, group, self.snapshot().schema, self._arrange)
                 with _holding(self._writer, self._timeout), commits.cleaning_up(self.path):
                     state = self._reader.refresh()
-                    after = commits.substitute(state.snapshot, group, commits.adopt(self.path, entry))
+                    after = commits.substitute(
+                        state.snapshot, group, commits.adopt(self.path, entry, state.snapshot.schema)
+                    )
                     commits.publish(self.path, state.manifest, after, log_to_shard=False)
             finally:
                 disk.delete(path)
@@ -254,14 +263,10 @@ def _holding(lock: FolderLock, timeout: float) -> Iterator[None]:
         lock.release()
 
 
-def _create(root: Path, settings: dict[str, Any], dtype: np.dtype[Any], timeout: float) -> None:
+def _create(root: Path, settings: dict[str, Any], schema: Schema, timeout: float) -> None:
     with disk.changing(root):
         make_folder(root)
         with _holding(FolderLock(root / folder.WRITER_LOCK), timeout):
             if not folder.has_index(root):
-                manifest = Manifest(str(uuid.uuid4()), settings, _columns(dtype), "", ())
-                commits.publish(root, manifest, Snapshot((), dtype, "", 0, 0))
-
-
-def _columns(dtype: np.dtype[Any]) -> str:
-    return " ".join(f"{n}:{dtype[n].base.str}{list(dtype[n].shape) or ''}" for n in dtype.names or ())
+                manifest = Manifest(str(uuid.uuid4()), settings, {}, frozenset(), "", ())
+                commits.publish(root, manifest, Snapshot((), schema, "", 0, 0))

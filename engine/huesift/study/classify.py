@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from huesift.describe.voters import PAPER_VOTERS, borda
 from huesift.errors import InputError
+from huesift.meta import LABEL
 from huesift.results import Hit
 from huesift.search.ranking import rank
 from huesift.sources.entries import CALLER, MEMBER
@@ -67,7 +68,7 @@ def classify(
     method: str = "default",
     workers: int = 1,
 ) -> list[Classification]:
-    """Label each query row. A row's label is its note, or else the name of the folder that its file is in."""
+    """Label each query row. A row's label is its field "label", or else the name of the folder that its file is in."""
     ballots = [_ballots(snapshot, queries, k, voter, workers) for voter in voters_of(method)]
     check_spellings(label for voter in ballots for ballot in voter for label in ballot)
     rankings = (vote(each, method) for each in zip(*ballots, strict=True))
@@ -94,6 +95,9 @@ def _ballots(snapshot: Snapshot, queries: NDArray[Any], k: int, voter: str, work
 def _labels(snapshot: Snapshot, hits: list[Hit]) -> list[str]:
     """The labels of the hits that have one. A caller's key is no path, so it names no folder."""
     slots = snapshot.find_ids(np.array([hit.id for hit in hits], np.int64))
-    rows = zip(hits, snapshot.notes(slots), snapshot.take("origin", slots).tolist(), strict=True)
-    labels = (note or (origin != CALLER and _SEPARATORS.split(hit.key)[-2]) for hit, note, origin in rows)
+    rows = zip(hits, snapshot.take("origin", slots).tolist(), strict=True)
+    labels = (
+        str(hit.meta.get(LABEL, "")) or (origin != CALLER and _SEPARATORS.split(hit.key)[-2])
+        for hit, origin in rows
+    )
     return [label for label in labels if label]
