@@ -28,5 +28,6 @@ def warmup() -> None:
         index.prefilter(picture)
         index.copies_of(picture.crop((20, 20, 300, 300)))
         index.copies_of(picture)
+        index.duplicates()
         for method in METHODS:
             index.search(picture, method=method)

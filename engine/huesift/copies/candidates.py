@@ -3,6 +3,7 @@
 Sweeps, `copies_of`, `add_if_new` and `compare` all take their numbers from here.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -60,3 +61,31 @@ class Effort(NamedTuple):
 #: A sweep can find a pair from either of its images, and a lookup only from one. So at any size of index, a lookup
 #: lists twice the candidates of a large sweep.
 LOOKUP_EFFORT = Effort.of_sweep(_SMALL)
+
+
+#: Images that a query's keypoints voted for, which are matched with it at a time, at the least effort.
+VOTED = 6
+#: In a sweep, a keypoint stops voting once it is an inlier of this many matches.
+KEYPOINT_USES = 3
+#: Neighbours that a lookup lists for each keypoint. It takes the next number while half as many images match.
+LISTED = (32, 256, 2048)
+
+
+def key_bits(keypoints: int) -> int:
+    """The bits in each table of a join with that many keypoints. A bucket then holds a few dozen at any size."""
+    return max(keypoints.bit_length() - 3, 8)
+
+
+def table_count(keypoints: int) -> int:
+    """Each table gives two near codes one more chance to meet."""
+    return 10
+
+
+def code_radius(keypoints: int) -> float:
+    """The distance in bits within which a typical code has about one neighbour by chance, among that many."""
+    return min(14.0, 14 - 0.6 * (math.log2(max(keypoints, 1)) - 18))
+
+
+def code_radii(keypoints: int) -> NDArray[np.int64]:
+    """The greatest distance of a vote within a bucket of 1, 2, 4... keypoints. Codes are dense around a full one."""
+    return (code_radius(keypoints) - 0.6 * (np.arange(12) - 5).clip(-2)).round().clip(2).astype(np.int64)

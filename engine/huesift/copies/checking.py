@@ -1,4 +1,4 @@
-"""Runs the pixel check on the workers, for sweeps and lookups alike. No pair is checked twice.
+"""Runs the pixel check on the workers, for sweeps and lookups alike. No check is made twice.
 
 Whatever reading or checking a pair raises, and even if it crashes its worker, that pair is `unverified`, the others
 go on, and nothing is kept of it for the next sweep.
@@ -6,13 +6,14 @@ go on, and nothing is kept of it for the next sweep.
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.matches import Link
+from huesift.copies.matches import WARPS, Link, is_same_warp
 from huesift.copies.memory import Memory, verdict_from, verdict_text
 from huesift.copies.reading import Content, Reader, Source, read
 from huesift.copies.transform import Transform
@@ -37,6 +38,7 @@ class Checker:
         self.reader = Reader(workers, self._memory.folder)
         self.failures: dict[int, str] = {}  #: why a node's pixel check or signature failed
         self._verdicts: dict[tuple[int, int], Verdict] = {}
+        self._tried: dict[tuple[int, int], list[Transform]] = {}
 
     def __enter__(self) -> "Checker":
         return self
@@ -48,28 +50,46 @@ class Checker:
         return self.reader.locations[node].digest
 
     def judge(self, links: Sequence[Link], *, explain: bool = False) -> list[Verdict]:
-        """The verdict on each pair. With `explain`, those that are reached by this call carry their evidence."""
-        new = {
-            (min(a, b), max(a, b)): warp if a < b else warp.inverse()
-            for a, b, warp in links
-            if (a, b) not in self._verdicts
-        }
-        keys = {(a, b): self.digest(a) + self.digest(b) for a, b in new}
+        """The verdict on each pair. With `explain`, those that are reached by this call carry their evidence.
+
+        A pair that is `different` under one warp is checked again under another.
+        """
+        waiting = [(a, b, warp) if a < b else (b, a, warp.inverse()) for a, b, warp in links]
+        while waiting := [link for link in waiting if self._is_open(*link)]:
+            firsts: dict[tuple[int, int], Transform] = {}
+            for a, b, warp in waiting:
+                firsts.setdefault((a, b), warp)
+            self._check(firsts, explain)
+        return [self._verdicts[a, b] for a, b, _ in links]
+
+    def _is_open(self, a: int, b: int, warp: Transform) -> bool:
+        """Whether a check under this warp could tell more than is known of the pair."""
+        if (known := self._verdicts.get((a, b))) is None:
+            return True
+        tried = self._tried[a, b]
+        return (
+            not (known.is_copy or known.kind == "unverified" or warp in tried)
+            and len(tried) < WARPS
+            and not any(is_same_warp(warp, each) for each in tried)
+        )
+
+    def _check(self, warps: dict[tuple[int, int], Transform], explain: bool) -> None:
+        keys = {(a, b): self.digest(a) + self.digest(b) + _rounded(warp) for (a, b), warp in warps.items()}
         for pair, text in zip(keys, self._memory.verdicts.get(list(keys.values())), strict=True):
+            self._tried.setdefault(pair, []).append(warps[pair])
             if (known := verdict_from(text)) is not None:
                 self._record(*pair, known)
-                del new[pair]
+                del warps[pair]
         check = functools.partial(_judge, explain=explain)
-        results = self.map("checking pixels", check, list(new), list(new.values()))
+        results = self.map("checking pixels", check, list(warps), list(warps.values()))
         with self._memory.verdicts.remembering() as remember:
-            for (pair, warp), result in zip(new.items(), results, strict=True):
+            for (pair, warp), result in zip(warps.items(), results, strict=True):
                 if isinstance(result, Failed):
                     self.failures.update(dict.fromkeys(pair, result.reason))
                     self._record(*pair, unverified(result.reason, warp))
                 else:
                     remember(keys[pair], verdict_text(result))
                     self._record(*pair, result)
-        return [self._verdicts[a, b] for a, b, _ in links]
 
     def signatures(self, nodes: Sequence[int]) -> dict[int, NDArray[np.uint8]]:
         """For each node that can be read, the larger gray picture that tells look-alikes apart."""
@@ -103,6 +123,11 @@ class Checker:
 
 def unverified(cause: str, warp: Transform) -> Verdict:
     return Verdict("unverified", 0, f"the pixels could not be compared: {cause}", warp=warp)
+
+
+def _rounded(warp: Transform) -> bytes:
+    """A warp as part of a remembered verdict's key. Near warps mostly round alike."""
+    return repr([round(term * 4) for term in warp if math.isfinite(term)]).encode()
 
 
 def _run(function: Callable[..., Result], task: tuple[Sequence[Source], Sequence[Any]]) -> Result:

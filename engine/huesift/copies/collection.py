@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.matches import Nodes
 from huesift.copies.reading import IndexView
+from huesift.describe.columns import NOT_DESCRIBED
 from huesift.store import Snapshot
 
 
@@ -51,6 +52,15 @@ class Collection:
         self.starts = np.r_[firsts, len(order)]
         self.digests = digests[firsts]
         self.is_reference = self.in_reference[self.starts[1:] - 1]
+        #: The file whose row stands for each node: one that has keypoints, if any has.
+        self.described = firsts
+        #: The column `keypoint_count`. It is NOT_DESCRIBED throughout in a quick sweep.
+        self.keypoint_counts = np.full(len(firsts), NOT_DESCRIBED, np.uint8)
+        if len(order) and all(index.keypoints for index in indexes):
+            counts = self.file_column("keypoint_count", np.arange(len(order)))
+            choices = (counts == NOT_DESCRIBED) * len(order) + np.arange(len(order))
+            self.described = np.minimum.reduceat(choices, firsts) % len(order)
+            self.keypoint_counts = counts[self.described]
         #: Which nodes are pictures, and not files that could not be decoded.
         self.is_picture = self.columns("broken", np.arange(len(firsts))) == 0
 
@@ -59,7 +69,7 @@ class Collection:
 
     def columns(self, name: str, nodes: Nodes) -> NDArray[Any]:
         """A column that depends only on the content."""
-        return self.file_column(name, self.starts[nodes])
+        return self.file_column(name, self.described[nodes])
 
     def file_column(self, name: str, files: NDArray[np.int64]) -> NDArray[Any]:
         return gather(self.snapshots, name, self.in_reference[files], self.slot[files])

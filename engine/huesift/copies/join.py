@@ -1,7 +1,8 @@
 """The matches among many images, found in tasks that threads or a cluster's workers run.
 
 One round of tasks lists each query's nearest images by each route. A second takes the pairs in both directions and
-runs the geometric check. Between the two, pairs wait in files, so no process ever holds them all.
+runs the geometric check. Between the two, pairs wait in files, so no process ever holds them all. Keypoints have two
+such rounds of their own: one casts their votes, and the other matches the images that they voted for.
 """
 
 import contextlib
@@ -18,19 +19,23 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from huesift.copies.candidates import PALETTE, ROUTES, Effort, Route
+from huesift.copies.candidates import KEYPOINT_USES, PALETTE, ROUTES, VOTED, Effort, Route
 from huesift.copies.collection import Collection, gather
 from huesift.copies.geometry import ENOUGH, check_pairs, has_border, log_aspects
+from huesift.copies.keypoints import match_votes
 from huesift.copies.matches import Matches, Nodes, merged
+from huesift.copies.tables import Part, roles_of
 from huesift.errors import HuesiftError, StoreError
 from huesift.lazy import lazy
 from huesift.opening import open_store
 from huesift.results import Progress
 from huesift.search.arrange import cell_count
 from huesift.search.cells import NO_FLAGS, Cells, empty_best, unpack
+from huesift.search.keypoint_rows import usable_keypoints
 from huesift.store import Snapshot
 from huesift.workers.pool import Crashed, Failed, Workers
 from huesift.workers.threads import spans, thread_map
+from huesift_kernels.votes import QUERY_AT
 
 #: A query meets at most this many rows of one cell, so that gray, flat and repeated pictures cost no more.
 _WIDEST = 4096
@@ -143,6 +148,22 @@ class _Workspace:
                 found.append(check_pairs(self.columns, *candidates, self._effort.patience, self._enough))
         return merged(*found)
 
+    def list_votes(self, task: tuple[str, str, Part]) -> None:
+        name, roles, part = task
+        if not self.stopped:
+            self.put(name, part.votes(self.columns, self.get(f"{roles}-counts"), self.get(roles)))
+
+    def match_votes(self, task: tuple[Sequence[str], slice]) -> Matches:
+        """The matches of the task's span of nodes with the images that they voted for."""
+        names, span = task
+        bounds = np.r_[span.start : span.stop : _CHECKED_AT_ONCE, span.stop].astype(np.uint64) << QUERY_AT
+        lists, found = [(each, each.searchsorted(bounds)) for each in map(self.get, names)], []
+        for at in range(len(bounds) - 1):
+            if not self.stopped:
+                votes = np.sort(np.concatenate([each[cuts[at] : cuts[at + 1]] for each, cuts in lists]))
+                found.append(match_votes(self.columns, votes, VOTED * self._effort.breadth, KEYPOINT_USES))
+        return merged(*found)
+
 
 def _save(path: Path, array: NDArray[Any]) -> None:
     """A task may run twice, so the file appears whole or not at all. It need not outlast a power cut."""
@@ -180,7 +201,7 @@ class Join:
         workspace.put("aspect", aspects)
         workspace.put("hidden0", NO_FLAGS)
         if workers.client is not None:
-            workspace.put("in_reference", collection.in_reference[collection.starts[:-1]])
+            workspace.put("in_reference", collection.in_reference[collection.described])
             workspace.put("id", collection.columns("id", np.arange(len(collection))))
 
     def matches(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:
@@ -196,7 +217,21 @@ class Join:
         self._run("finding candidates", workspace.list_pairs, tasks)
         names = [task[0] for task in tasks]
         checks = [(names, span) for span in self._split(len(self.collection))]
-        return merged(*self._run("checking geometry", workspace.check_pairs, checks))
+        by_thumbnail = self._run("checking geometry", workspace.check_pairs, checks)
+        return merged(*by_thumbnail, *self._by_keypoints(queries, self._targets[~hidden[self._targets]]))
+
+    def _by_keypoints(self, queries: Nodes, targets: Nodes) -> list[Matches]:
+        workspace, counts = self.workspace, usable_keypoints(self.collection.keypoint_counts)
+        if not (counts[queries].any() and counts[targets].any()):
+            return []
+        name, roles = f"roles{self._rounds}", roles_of(counts, queries, targets)
+        workspace.put(name, roles)
+        workspace.put(f"{name}-counts", counts)
+        parts = Part.all(counts, roles, self._workers.count)
+        tasks = [(f"votes{self._rounds}-{number}", name, part) for number, part in enumerate(parts)]
+        self._run("joining keypoints", workspace.list_votes, tasks)
+        checks = [([task[0] for task in tasks], span) for span in self._split(len(counts))]
+        return self._run("matching keypoints", workspace.match_votes, checks)
 
     def nearest(self, queries: Nodes, count: int, route: Route) -> tuple[Nodes, NDArray[np.int64]]:
         """(targets, dot products) nearest to each query by one route, best first."""

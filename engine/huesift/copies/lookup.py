@@ -11,9 +11,10 @@ from huesift.copies.candidates import LOOKUP_EFFORT, PALETTE, PIXEL_FAILURES, RO
 from huesift.copies.checking import Checker, unverified
 from huesift.copies.crowds import CROWDED, is_lookalike, nearest_by_signature
 from huesift.copies.files import File, files_at, identity
-from huesift.copies.geometry import COLUMNS, has_border, match_one
+from huesift.copies.geometry import AGREEMENT_MIN, COLUMNS, has_border, match_one
 from huesift.copies.groups import IDENTICAL, as_copy
-from huesift.copies.matches import Matches, as_links
+from huesift.copies.keypoints import match_indexed, match_pair
+from huesift.copies.matches import Matches, as_links, merged
 from huesift.copies.proof import prove
 from huesift.copies.proving import weighed
 from huesift.copies.reading import Content, IndexView, Location, is_gone
@@ -25,6 +26,7 @@ from huesift.describe.rows import describer_for
 from huesift.images import read_one
 from huesift.results import LEVELS, Copy
 from huesift.search.cells import Cells, empty_best, unpack
+from huesift.search.keypoint_rows import has_keypoint_columns
 from huesift.search.neighbours import neighbours
 from huesift.store import Snapshot
 from huesift.workers.pool import Workers
@@ -63,7 +65,7 @@ class Lookup:
     def find(self, view: IndexView, among: Slots | None = None) -> list[Finding]:
         """The copies, and the matches that could not be checked, in order of rank."""
         digests, matches = self._matches(view.snapshot, among)
-        nodes = [0, *matches["second"].tolist()]
+        nodes = [0, *dict.fromkeys(matches["second"].tolist())]
         files = {node: _holders(view.snapshot, digests[node], among) for node in nodes}
         missing = (file.ref for held in files.values() for file in held if not identity(file))
         gone = {ref.key for ref in missing if is_gone(ref)}
@@ -91,6 +93,20 @@ class Lookup:
 
     def _matches(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
         """The digest of each node, and the matches of node 0, which is the query."""
+        digests, matches = self._by_thumbnail(snapshot, among)
+        if not has_keypoint_columns(self._row):
+            return digests, matches
+        allowed = None
+        if among is not None:
+            allowed = np.zeros(snapshot.end, bool)
+            allowed[among] = True
+        more, slots = match_indexed(self._row, snapshot, allowed)
+        nodes = {digest: node for node, digest in enumerate(digests)}
+        found = _digests(snapshot, slots[more["second"] - 1])
+        more["second"] = [nodes.setdefault(digest, len(nodes)) for digest in found]
+        return list(nodes), merged(matches, more[more["second"] > 0])
+
+    def _by_thumbnail(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
         routes = [route for route in ROUTES if route.takers(has_border(self._row["box"]))[0]]
         breadth = LOOKUP_EFFORT.breadth
         while True:
@@ -120,12 +136,16 @@ class Lookup:
                 cell.offer(query, snapshot.take(route.column, among), best)
                 places = unpack(best)[0]
                 slots = among[places[places >= 0]]
-            digests = snapshot.take("digest", slots).view("V16")[:, 0].tolist()
-            found = dict(zip(digests, slots.tolist(), strict=True))
+            found = dict(zip(_digests(snapshot, slots), slots.tolist(), strict=True))
             if 2 * len(found) > wanted or len(slots) < count:
                 found.pop(self._digest, None)
                 return dict(itertools.islice(found.items(), wanted))
             count *= 8
+
+
+def _digests(snapshot: Snapshot, slots: Slots) -> list[bytes]:
+    digests: list[bytes] = snapshot.take("digest", slots).view("V16")[:, 0].tolist()
+    return digests
 
 
 def _holders(snapshot: Snapshot, digest: bytes, among: Slots | None) -> list[File]:
@@ -137,9 +157,11 @@ def _holders(snapshot: Snapshot, digest: bytes, among: Slots | None) -> list[Fil
 
 def _check(matches: Matches, checker: Checker) -> dict[int, Verdict]:
     """The verdict on each node that is a copy of node 0, or that could not be checked."""
-    lookalike, queues, verdicts = is_lookalike(matches), [matches], {}
+    # Each queue has its own allowance, so that the failures of look-alikes cannot hide what only keypoints find.
+    lookalike, by_keypoints, verdicts = is_lookalike(matches), matches["score"] < AGREEMENT_MIN, {}
+    queues = [matches[~by_keypoints], matches[by_keypoints]]
     if lookalike.sum() >= CROWDED:
-        crowd, queues = matches[lookalike], [matches[~lookalike]]
+        crowd, queues[0] = matches[lookalike], matches[~lookalike & ~by_keypoints]
         for part in spans(len(crowd), _RANKED_AT_ONCE):
             signatures = checker.signatures([0, *crowd["second"][part].tolist()])
             queues.append(nearest_by_signature(signatures, len(signatures), int(0 in signatures)))
@@ -172,11 +194,12 @@ def compare(first: Any, second: Any) -> Verdict:
 def _compare(*images: tuple[NDArray[Any], Location]) -> Verdict:
     rows, locations = zip(*images, strict=True)
     looks = alike(*(row["embedding"][0] for row in rows))
-    if not (links := as_links(match_one(*rows))):
+    matches = merged(match_one(*rows), *[match_pair(*rows)] if all(map(has_keypoint_columns, rows)) else [])
+    if not (links := as_links(matches)):
         return looks
     with Checker(Workers(1)) as checker:
         checker.reader.include(dict(enumerate(locations)))
-        (verdict,) = checker.judge(links, explain=True)
+        verdict = checker.judge(links, explain=True)[0]
     if verdict.kind == "different":
         return replace(verdict, kind=looks.kind, score=looks.score)
     first, second = (location.content for location in locations)
@@ -187,5 +210,5 @@ def _compare(*images: tuple[NDArray[Any], Location]) -> Verdict:
 
 def _read(image: Any) -> tuple[NDArray[Any], Location]:
     classes = image.classes if isinstance(image, Descriptor) else DEFAULT_CLASSES
-    batch, content = read_one(image, describer_for(classes))
+    batch, content = read_one(image, describer_for(classes, True))
     return batch.rows, Location(batch.rows["digest"].tobytes(), content=content)

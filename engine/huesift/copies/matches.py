@@ -19,6 +19,10 @@ Link = tuple[int, int, Transform]
 LOOKALIKE_SCORE = 0.9
 #: Frames whose corners are within this share of a side are the same frame, as far as thumbnails can tell.
 _SAME_FRAME = 0.04
+#: The most warps that a pair is checked under: say, the one of a shared template, and those of two shared photos.
+WARPS = 3
+#: Warps that put no corner further apart than this share of a side lead the pixel check to one result.
+_SAME_WARP = 0.05
 
 
 def matches_of(first: NDArray[Any], second: NDArray[Any], score: Any, warps: Transform = IDENTITY) -> Matches:
@@ -30,7 +34,7 @@ def matches_of(first: NDArray[Any], second: NDArray[Any], score: Any, warps: Tra
 
 
 def merged(*parts: Matches) -> Matches:
-    """Each pair once, with its lower node first and its best score, in order of falling score."""
+    """The best match of each pair under each distinct warp, with its lower node first, in order of falling score."""
     matches = np.concatenate([np.zeros(0, MATCH), *parts])
     if not len(matches):
         return matches
@@ -39,13 +43,34 @@ def merged(*parts: Matches) -> Matches:
     matches["warp"][swap] = Transform.from_array(matches["warp"][swap]).inverse().to_array()
     pairs = matches["first"].astype(np.int64) << 32 | matches["second"]
     order = np.lexsort((swap, pairs, -matches["score"]))
-    return matches[order[np.sort(np.unique(pairs[order], return_index=True)[1])]]
+    matches, pairs = matches[order], pairs[order]
+    kept, left = np.zeros(len(matches), bool), np.arange(len(matches))
+    for _ in range(WARPS):
+        _, firsts, pair = np.unique(pairs[left], return_index=True, return_inverse=True)
+        best = left[firsts]
+        kept[best] = True
+        best, left = best[pair][~kept[left]], left[~kept[left]]
+        if not len(left):
+            break
+        left = left[~is_same_warp(*(Transform.from_array(matches["warp"][each]) for each in (left, best)))]
+    return matches[kept]
+
+
+def is_same_warp(one: Transform, other: Transform) -> NDArray[np.bool_]:
+    """Which warps put the smaller picture in much the same place in the larger."""
+    larger = abs(one.determinant) > 1
+    near = _are_within(one, other, _SAME_WARP), _are_within(one.inverse(), other.inverse(), _SAME_WARP)
+    return np.where(larger, near[1], near[0])
 
 
 def in_same_frame(warps: Transform) -> NDArray[np.bool_]:
     """Which warps neither crop nor turn, as those of `same` pairs must not."""
-    moves = np.array(warps.outline()).T - np.array(IDENTITY.outline()).T
-    return np.asarray((abs(moves) < _SAME_FRAME).all(axis=(-1, -2)))
+    return _are_within(warps, IDENTITY, _SAME_FRAME)
+
+
+def _are_within(one: Transform, other: Transform, share: float) -> NDArray[np.bool_]:
+    moves = np.array(one.outline()).T - np.array(other.outline()).T
+    return np.asarray((abs(moves) < share).all(axis=(-1, -2)))
 
 
 def is_unmoved(matches: Matches) -> NDArray[np.bool_]:

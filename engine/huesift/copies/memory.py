@@ -113,21 +113,25 @@ class Memory:
                 (index / "sweeps").mkdir(exist_ok=True)
                 if os.access(index / "sweeps", os.W_OK):
                     self.folder = index / "sweeps"
-        self.verdicts = Cache(self.folder, "verdicts")  #: by the two digests, as `verdict_text` gives them
+        self.verdicts = Cache(
+            self.folder, "verdicts"
+        )  #: by the two digests and a warp, as `verdict_text` gives them
 
-    def matches(self, scope: str) -> tuple[NDArray[np.uint64], Matches]:
-        """The digests of the last sweep, and its matches between them."""
+    def matches(self, scope: str) -> tuple[NDArray[np.uint64], NDArray[np.uint8], Matches]:
+        """The digests of the last sweep, how many keypoints each had, and the matches between them."""
         with contextlib.suppress(OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):
             if self.folder is not None:
                 with np.load(_current(self.folder, "matches", f"-{scope}.npz")) as saved:
-                    return saved["digests"], saved["matches"]
-        return np.zeros((0, 2), np.uint64), np.zeros(0, MATCH)
+                    return saved["digests"], saved["keypoints"], saved["matches"]
+        return np.zeros((0, 2), np.uint64), np.zeros(0, np.uint8), np.zeros(0, MATCH)
 
-    def save_matches(self, scope: str, digests: NDArray[np.uint64], matches: Matches) -> None:
+    def save_matches(
+        self, scope: str, digests: NDArray[np.uint64], keypoints: NDArray[np.uint8], matches: Matches
+    ) -> None:
         if self.folder is not None:
             path = _current(self.folder, "matches", f"-{scope}.npz")
             with contextlib.suppress(OSError), replacing(path) as file:
-                np.savez(file, digests=digests, matches=matches)
+                np.savez(file, digests=digests, keypoints=keypoints, matches=matches)
 
 
 def verdict_text(verdict: Verdict) -> str:

@@ -118,6 +118,7 @@ class _Sweep:
         """The matches whose images can be read, and their clusters. It searches only where `_recall` cannot answer."""
         collection = self._collection
         scope = f"{self._referee.level}-{'loader' if collection.indexes[0].loader else 'files'}"
+        scope += "" if collection.indexes[0].keypoints else "-quick"
         matches, queries = (merged(), self._queries) if self._against else self._recall(scope)
         if len(queries):
             matches = merged(matches, self._discover(queries, np.zeros(len(collection), bool)))
@@ -126,7 +127,7 @@ class _Sweep:
         if len(queries) and not self._against:
             digests = collection.digests.copy()
             digests[[*unread, *self._files.stale]] = 0  # to be looked up again, when they may be back
-            self._memory.save_matches(scope, digests, matches)
+            self._memory.save_matches(scope, digests, collection.keypoint_counts, matches)
         if count := len(np.union1d(ends(matches[~readable]).ravel(), unread)):
             _log.warning(
                 "images whose likely copies are unverified, as pixels could not be read again: %d", count
@@ -134,14 +135,18 @@ class _Sweep:
         return matches[readable], clusters
 
     def _recall(self, scope: str) -> tuple[Matches, Nodes]:
-        """The matches that still hold, and the nodes to look up: new ones, and those that lost a match."""
-        digests, matches = self._memory.matches(scope)
+        """The matches that still hold, and the nodes to look up: new ones, and those that lost a match
+        or gained keypoints."""
+        digests, keypoints, matches = self._memory.matches(scope)
         nodes = self._collection.find(digests)
         pairs = nodes[ends(matches)]
         both_present = (pairs >= 0).all(axis=0)
         matches["first"], matches["second"] = pairs
         done = np.zeros(len(self._collection) + 1, bool)  # contents that have gone are -1, the extra place
-        done[nodes], done[pairs[:, ~both_present]] = True, False
+        done[nodes], done[pairs[:, ~both_present]] = (
+            keypoints == self._collection.keypoint_counts[nodes],
+            False,
+        )
         return matches[both_present], self._queries[~done[self._queries]]
 
     def _discover(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:

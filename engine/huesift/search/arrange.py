@@ -1,5 +1,6 @@
 """How a shard is laid out for queries. The store calls this for each shard that it writes."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from huesift.search.keypoint_rows import usable_keypoints
 from huesift.workers.threads import worker_count
 
 #: Smaller shards are scanned whole, which costs no more than choosing cells in a large one.
@@ -26,6 +28,7 @@ def arrange(
     """The order of the rows, and the arrays to store beside them."""
     from huesift.search.blocks import block_arrays, hue_order
     from huesift.search.cells import Cells
+    from huesift.search.keypoint_index import index_arrays
 
     hues, workers = column("hue"), worker_count(workers)
     order = hue_order(hues, workers)
@@ -35,4 +38,7 @@ def arrange(
             column(name)[order], cell_count(name, len(order)), turned=name == "shape", workers=workers
         )
         extras |= cells.arrays(name)
+    with contextlib.suppress(KeyError):  # a quick index has no such column
+        if (counts := usable_keypoints(column("keypoint_count"))).any():
+            extras |= index_arrays(column("keypoint_codes"), counts, order)
     return order, extras
