@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from huesift import HuesiftError
+from huesift.cli import shells
 from huesift.cli.output import Notices, say
 
 #: Heading, then each command's module and one-line help. A module is imported only to run its commands.
@@ -68,15 +69,15 @@ class _Commands(click.Group):
         try:
             super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:
-            _drop_output()
-            ctx.exit(_PIPE_CLOSED)
         except KeyboardInterrupt:
             say("huesift: interrupted")
             ctx.exit(_INTERRUPTED)
         except HuesiftError as error:
             _fail(ctx, str(error))
         except OSError as error:
+            if shells.is_closed_pipe(error):
+                _drop_output()
+                ctx.exit(_PIPE_CLOSED)
             _fail(ctx, f"{error.filename}: {error.strerror}" if error.filename else str(error))
         except EOFError as error:  # click would take it for Ctrl-D at a prompt, and exit without a word
             _fail(ctx, f"a file or stream ended early: {error}")
@@ -88,8 +89,11 @@ class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> NoReturn:
         # huesift runs its own workers, and starting BLAS threads slows every import of numpy.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+        shells.set_up_output()
+        if (
+            args is None and shells.IS_WINDOWS
+        ):  # click's own expansion would take the pattern of --exclude too
+            args = list(shells.expanded(sys.argv[1:]))
         try:
             status = super().main(
                 args, *rest, **{"prog_name": "huesift", **options, "standalone_mode": False}

@@ -1,7 +1,6 @@
 """`apply` and `undo`."""
 
 import dataclasses
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import click
 from huesift import HuesiftError
 from huesift.cli.options import format_option, make_workers, workers_option
 from huesift.cli.output import byte_size, counted, emit, progress_bars, say
+from huesift.cli.shells import command_on
 
 if TYPE_CHECKING:
     from huesift.review import Step
@@ -72,7 +72,7 @@ def apply(groups: str, folder: str, yes: bool, level: str, output_format: str, w
     if not yes:
         say("nothing was changed; add --yes to do it")
     elif moved:
-        say(f"to put them back: huesift undo {shlex.quote(str(plan.folder))}")
+        say(f"to put them back: {command_on('huesift undo', str(plan.folder))}")
     _raise_failures(steps, "moved")
 
 

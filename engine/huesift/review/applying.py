@@ -16,7 +16,7 @@ from pathlib import Path
 from huesift.copies.dismissals import dismiss
 from huesift.copies.partners import Partners
 from huesift.errors import InputError
-from huesift.filesystem import file_identity, sync_folder
+from huesift.filesystem import delete_file, file_identity, is_clutter, long_path, plain_path, sync_folder
 from huesift.results import Progress, silent
 from huesift.review import disk
 from huesift.review.journal import JOURNAL, LOCK, Intent, locked, read_journal, record_closed, record_intents
@@ -37,7 +37,8 @@ def apply_plan(plan: Plan, *, progress: Progress = silent) -> tuple[Step, ...]:
         if step.action == "move":
             by_copy[step.partner_of or step.path].append(step)
     items = [sorted(steps, key=lambda step: not step.partner_of) for steps in by_copy.values()]
-    if not items and not _stranded(plan.folder):
+    folder = long_path(plan.folder)
+    if not items and not _stranded(folder):
         return plan.steps
     check_folder(plan.folder)
     outcomes: dict[str, Step] = {}
@@ -49,11 +50,11 @@ def apply_plan(plan: Plan, *, progress: Progress = silent) -> tuple[Step, ...]:
             for done, (item, written) in enumerate(zip(items[span], intents, strict=True), span.start + 1):
                 outcomes.update((step.path, step) for step in mover.move(item, written))
                 progress("moving", done, len(items))
-            _close_empty(plan.folder, itertools.chain(*intents))
-        stranded = _stranded(plan.folder)
+            _close_empty(folder, itertools.chain(*intents))
+        stranded = _stranded(folder)
         for intent in stranded:
-            _restore(os.path.join(plan.folder, intent.to), intent)
-        _close_empty(plan.folder, stranded)
+            _restore(os.path.join(folder, intent.to), intent)
+        _close_empty(folder, stranded)
     return tuple(outcomes.get(step.path, step) for step in plan.steps)
 
 
@@ -89,7 +90,7 @@ class _Mover:
     """Moves items. Each is given as its partners' steps, then the copy's."""
 
     def __init__(self, plan: Plan) -> None:
-        self.folder, self.seen = str(plan.folder), plan.seen
+        self.folder, self.seen = str(long_path(plan.folder)), plan.seen
         self.journal = read_journal(plan.folder)
         self.around, self.partners = Surroundings(), Partners()
         self.taken: set[str] = set()
@@ -109,7 +110,7 @@ class _Mover:
         with contextlib.suppress(OSError):
             status = os.lstat(step.path)
             identity = f"{status.st_ino}:{status.st_mtime_ns}"
-        stem, extension = os.path.splitext(step.to.removeprefix(self.folder).lstrip(os.sep))
+        stem, extension = os.path.splitext(step.to.removeprefix(plain_path(self.folder)).lstrip(os.sep))
         to = stem + (f"~{number}" if number > 1 else "") + extension
         return Intent(self.around.entry(step.path), to, step.keep, self.seen[step.path].hash, identity, item)
 
@@ -132,7 +133,7 @@ class _Mover:
                     self._move(step.path, target)
                 if all(os.path.exists(step.keep) for step in item):
                     return [
-                        dataclasses.replace(step, action="moved", to=target)
+                        dataclasses.replace(step, action="moved", to=plain_path(target))
                         for step, target in zip(item, targets, strict=True)
                     ]
                 # Another run took a keeper in the same instant.
@@ -144,11 +145,11 @@ class _Mover:
 
     def _move(self, path: str, target: str) -> None:
         if self.around.entry(target) != target:
-            raise OSError(errno.ELOOP, f"A link leads out of {self.folder}")
+            raise OSError(errno.ELOOP, f"A link leads out of {plain_path(self.folder)}")
         if not os.path.lexists(target):
             disk.move(path, target, disk.rename_if_free)
         elif not _drop_second_copy(path, target):
-            raise OSError(errno.EEXIST, f"Another file is at {target}")
+            raise OSError(errno.EEXIST, f"Another file is at {plain_path(target)}")
 
     def _objection(self, item: Sequence[Step]) -> str | None:
         """The last look before a move; the plan may be old."""
@@ -188,15 +189,15 @@ def _drop_second_copy(source: str, target: str) -> bool:
     if not os.path.isfile(source) or not disk.equal_bytes(source, target):
         return False
     sync_folder(Path(target).parent)
-    os.unlink(source)
+    delete_file(source)
     return True
 
 
 def undo_moves(folder: str | os.PathLike[str], *, progress: Progress = silent) -> tuple[Step, ...]:
     """Put back every file that was moved into `folder`. One whose place is taken stays there, as "failed"."""
-    root = Path(os.path.realpath(folder))
+    root = long_path(Path(os.path.realpath(folder)))
     if not (root / JOURNAL).is_file():
-        if root.is_dir() and set(os.listdir(root)) <= {LOCK}:
+        if root.is_dir() and all(name == LOCK or is_clutter(name) for name in os.listdir(root)):
             return ()
         raise InputError(f"{folder} has no {JOURNAL}; give the folder that `apply --move-to` was given")
     with locked(root):
@@ -221,7 +222,7 @@ def undo_moves(folder: str | os.PathLike[str], *, progress: Progress = silent) -
     if not (root / JOURNAL).exists():
         with contextlib.suppress(OSError):
             (root / LOCK).unlink()
-    return tuple(reversed(steps))
+    return tuple(dataclasses.replace(step, to=plain_path(step.to)) for step in reversed(steps))
 
 
 def _restore_item(root: Path, intents: Sequence[Intent]) -> list[Step]:

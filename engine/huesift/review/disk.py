@@ -7,13 +7,24 @@ import math
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import xxhash
 
-from huesift.filesystem import file_identity, file_version, sync_file, sync_folder
+from huesift.filesystem import (
+    ONLINE_ONLY,
+    delete_file,
+    file_identity,
+    file_version,
+    if_modes_are_kept,
+    is_online_only,
+    sync_file,
+    sync_folder,
+)
+from huesift.review.attributes import copy_attributes, notes_beyond
 
 #: File times can be as coarse as this (FAT), so a younger file may change and keep its times.
 _SETTLED_NS = 2_000_000_000
@@ -39,7 +50,7 @@ def see(path: str, before: Seen | None = None) -> Seen:
     """Hash the regular file at `path`, following links, unless it is provably as it was `before`."""
     status = os.stat(path)
     if before is not None and (before.version, before.identity) == (
-        file_version(status),
+        file_version(status, path),
         file_identity(path, status),
     ):
         return before
@@ -54,8 +65,12 @@ def seen_as(path: str, status: os.stat_result, digest: str) -> Seen:
     """A regular file whose hash is known."""
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "Not a regular file", path)
-    version = file_version(status) if time.time_ns() - status.st_ctime_ns > _SETTLED_NS else None
-    return Seen(digest, status.st_size, file_identity(path, status), status.st_nlink, version)
+    if is_online_only(status):
+        raise OSError(errno.EAGAIN, ONLINE_ONLY, path)
+    _, modified, changed, _ = version = file_version(status, path)
+    settled = time.time_ns() - (changed or modified) > _SETTLED_NS
+    identity = file_identity(path, status)
+    return Seen(digest, status.st_size, identity, status.st_nlink, version if settled else None)
 
 
 def equal_bytes(first: str, second: str, limit: float = math.inf) -> bool:
@@ -88,6 +103,9 @@ def rename_if_free(source: str, target: str) -> None:
 
 def link_then_unlink(source: str, target: str) -> None:
     """For a target that others may create at any moment: a link, unlike a rename, never replaces."""
+    if sys.platform == "win32":  # there, a rename never replaces either
+        os.rename(source, target)
+        return
     try:
         os.link(source, target)
     except OSError as error:
@@ -107,7 +125,7 @@ def partial_path(target: str) -> str:
 def remove_partial(target: str) -> None:
     """Clear what an interrupted copy to `target` left."""
     if os.path.lexists(partial := partial_path(target)):
-        os.unlink(partial)
+        delete_file(partial)
 
 
 def move(source: str, target: str, rename: Callable[[str, str], None]) -> None:
@@ -125,18 +143,22 @@ def _copy_then_unlink(
     source: str, target: str, rename: Callable[[str, str], None], changed: list[str]
 ) -> None:
     status = os.stat(source)
+    version = file_version(status, source)
     partial = partial_path(target)
     remove_partial(target)
     try:
         with open(source, "rb") as old, open(partial, "xb", opener=_open_private) as new:
             shutil.copyfileobj(old, new, _CHUNK)
             new.flush()
-            if hasattr(os, "chown"):
-                with contextlib.suppress(OSError):  # only root may give a file away
-                    os.chown(partial, status.st_uid, status.st_gid)
-            with contextlib.suppress(PermissionError):  # FAT keeps times, which are set first, but no modes
-                shutil.copystat(source, partial)
+            copy_attributes(source, partial)
             sync_file(new.fileno())
+        if hasattr(os, "chown"):
+            with contextlib.suppress(OSError):  # only root may give a file away
+                os.chown(partial, status.st_uid, status.st_gid)
+        with if_modes_are_kept():  # times are set first; and after closing, which on a share sets them too
+            shutil.copystat(source, partial)
+        if lost := notes_beyond(source, partial):
+            raise OSError(errno.ENOTSUP, f"The other disk cannot keep {lost[0]}", source)
         if not equal_bytes(partial, source):
             raise OSError(errno.EIO, "The copy differs from its source", source)
         rename(partial, target)
@@ -144,14 +166,14 @@ def _copy_then_unlink(
         remove_partial(target)
     for folder in (*changed, os.path.dirname(target)):
         sync_folder(folder)
-    if file_version(os.stat(source)) != file_version(status):
-        os.unlink(target)
+    if file_version(os.stat(source), source) != version:
+        delete_file(target)
         raise OSError(errno.EBUSY, "It changed while it was copied", source)
     try:
-        os.unlink(source)
+        delete_file(source)
     except OSError:
         if os.path.lexists(source):
-            os.unlink(target)
+            delete_file(target)
         raise
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from huesift.errors import InputError
+from huesift.filesystem import is_online_only_at, long_path
 from huesift.results import LEVELS, Group, Progress, silent
 from huesift.review.contents import Contents, SweptContents
 from huesift.review.groups_file import ListedGroup, listed_group, read_groups
@@ -15,6 +16,7 @@ from huesift.review.journal import JOURNAL, read_journal
 from huesift.review.planner import Planner
 from huesift.review.steps import Forecast, Plan, Step, freed_bytes
 from huesift.review.surroundings import Surroundings
+from huesift.sources.fetching import read_file
 from huesift.workers.pool import Workers
 
 
@@ -87,7 +89,8 @@ def _placed(
             step = dataclasses.replace(step, to=os.path.join(folder, place_for(around.entry(step.path))))
         elif (digest := hashes.get(step.path)) and not os.path.lexists(step.path):
             intent = earlier.get((around.entry(step.path), digest))
-            if intent and os.path.exists(to := os.path.join(folder, intent.to)):
+            if intent and os.path.exists(long_path(folder) / intent.to):
+                to = os.path.join(folder, intent.to)
                 step = Step(
                     path=step.path, action="moved", reason="by an earlier run", keep=intent.keep, to=to
                 )
@@ -104,12 +107,11 @@ def check_folder(folder: Path) -> None:
         return
     for parent, _, names in os.walk(folder):
         for path in filter(Path.is_file, (Path(parent, name) for name in names)):
-            with path.open("rb") as file:
-                if is_image(path.name, file.read(HEAD_BYTES)):
-                    raise InputError(
-                        f"{folder} already holds pictures, such as {path}, and later scans would skip them; "
-                        "give a new or empty folder to move copies to"
-                    )
+            if is_image(path.name, b"" if is_online_only_at(path) else read_file(str(path), HEAD_BYTES)):
+                raise InputError(
+                    f"{folder} already holds pictures, such as {path}, and later scans would skip them; "
+                    "give a new or empty folder to move copies to"
+                )
 
 
 def place_for(path: str) -> str:

@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 from huesift import deflate
 from huesift.decode import HEAD_BYTES
 from huesift.sources.containers import LARGE, STEP, Container, Member, worth_reading
-from huesift.workers.processes import deadline
+from huesift.workers.pool import deadline
 
 BLOCK = 512
 _END = bytes(BLOCK)

@@ -4,25 +4,28 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+
+from huesift.workers.hangs import timer_stopped
 
 #: A budget is lent in shares of this size. A smaller need takes none, so ordinary photos never wait.
 SHARE = 2**26
 #: Short beside the work on a file or picture that needs a share.
 _POLL_SECONDS = 0.01
 
-Waiting = Callable[[], contextlib.AbstractContextManager[object]]
-
-_shared: tuple[str | os.PathLike[str], Waiting] | None = None
+_shared: str | os.PathLike[str] | None = None
 
 
-def share_budget(folder: str | os.PathLike[str], waiting: Waiting = contextlib.nullcontext) -> None:
-    """Share each budget with every process that names the same existing folder. For worker processes.
-
-    Each wait for a budget runs inside `waiting()`, where a worker can pause its hang timer.
-    """
+def share_budget(folder: str | os.PathLike[str]) -> None:
+    """Share each budget with every process that names the same existing folder. For worker processes."""
     global _shared
-    _shared = folder, waiting
+    _shared = folder
+
+
+def free_budgets() -> None:
+    """Start this process's budgets afresh, because a thread that hung may hold shares for ever."""
+    FILES.reset()
+    DECODING.reset()
 
 
 class Budget:
@@ -30,9 +33,9 @@ class Budget:
 
     def __init__(self, name: str, size: int, share: int = SHARE) -> None:
         self._name, self._share, self._count = name, share, size // share
-        self._reset()
+        self.reset()
         if hasattr(os, "register_at_fork"):  # the threads that held shares are not in the child
-            os.register_at_fork(after_in_child=self._reset)
+            os.register_at_fork(after_in_child=self.reset)
 
     @contextlib.contextmanager
     def reserved(self, size: int) -> Iterator[None]:
@@ -43,13 +46,14 @@ class Budget:
         with contextlib.ExitStack() as held:
             if size >= self._share:
                 count = min(-(-size // self._share), self._count)
-                if _shared is None:
-                    self._take_from_threads(count, held)
-                else:
-                    self._take_from_processes(count, held, *_shared)
+                with timer_stopped():
+                    if _shared is None:
+                        self._take_from_threads(count, held)
+                    else:
+                        self._take_from_processes(count, held, _shared)
             yield
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         self._turn, self._shares = threading.Lock(), threading.Semaphore(self._count)
 
     def _take_from_threads(self, count: int, held: contextlib.ExitStack) -> None:
@@ -58,14 +62,14 @@ class Budget:
                 held.enter_context(self._shares)
 
     def _take_from_processes(
-        self, count: int, held: contextlib.ExitStack, folder: str | os.PathLike[str], waiting: Waiting
+        self, count: int, held: contextlib.ExitStack, folder: str | os.PathLike[str]
     ) -> None:
         """Shares are lock files, which the system frees when the process that holds them is killed."""
         from filelock import FileLock, Timeout
 
         stem = os.path.join(folder, self._name)
         wanted = [f"{stem}-{number}" for number in range(self._count)]
-        with waiting(), FileLock(f"{stem}-turn").acquire(poll_interval=_POLL_SECONDS):
+        with FileLock(f"{stem}-turn").acquire(poll_interval=_POLL_SECONDS):
             while True:
                 for path in list(wanted):
                     with contextlib.suppress(Timeout):

@@ -17,7 +17,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from huesift.errors import HuesiftError
-from huesift.workers.processes import ProcessPool, WorkerDied, WorkerHung, deadline
+from huesift.workers import processes
+from huesift.workers.hangs import deadline
+from huesift.workers.processes import ProcessPool, WorkerDied, WorkerHung
 from huesift.workers.threads import (
     CARRIED_BYTES,
     Result,
@@ -38,6 +40,8 @@ _AHEAD = 4
 _BATCH_ITEMS = 8
 #: A batch that carries this much is full, however few its items.
 _BATCH_BYTES = CARRIED_BYTES // 32
+
+_CRASHED = "reading it crashed the worker"
 
 _log = logging.getLogger(__name__)
 
@@ -106,8 +110,9 @@ class Workers:
         if self.client is not None:
             from distributed import KilledWorker
 
+            timed = functools.partial(processes.timed, function, processes.HANG_SECONDS)
             # Not `client.get_executor()`: it fails if a worker dies while its result is being fetched.
-            submit = functools.partial(self.client.submit, function, pure=False)
+            submit = functools.partial(self.client.submit, timed, pure=False)
             yield from self._ordered(submit, tasks, KilledWorker, weigh)
         elif wants_processes and not multiprocessing.current_process().daemon:
             pool = self._processes(warm)
@@ -204,11 +209,11 @@ class Workers:
             result: Result | Crashed[Task]
             try:
                 result = future.result()
-            except died as error:
+            except (died, WorkerHung) as error:
                 if retry and not isinstance(error, WorkerHung):  # the death may have had another cause
                     pending[0] = task, submit(task)
                     return take(retry=False)
-                result = Crashed(task, str(error) if died is WorkerDied else "reading it crashed the worker")
+                result = Crashed(task, str(error) if isinstance(error, WorkerDied) else _CRASHED)
             carried -= weigh(pending.popleft()[0])
             return result
 

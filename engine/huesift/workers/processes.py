@@ -19,15 +19,17 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 from huesift.errors import HuesiftError
-from huesift.workers.budget import share_budget
+from huesift.workers.budget import free_budgets, share_budget
+from huesift.workers.hangs import ProcessTimer, on_timed_thread
 
 #: Several times what the largest picture that is accepted takes to decode.
 HANG_SECONDS = 60
+_HUNG = "reading it hung for {} s"
 #: How soon a busy worker notices that its parent is gone.
 _ORPHAN_CHECK_SECONDS = 0.2
 #: Every core already has a worker, so BLAS must not start threads of its own.
@@ -35,30 +37,26 @@ _ONE_BLAS_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 
-_alarm_seconds = 0  # set only in a worker process, on a system with alarms
-
 
 class WorkerDied(Exception):
     """The process that ran a task is gone."""
 
 
 class WorkerHung(WorkerDied):
-    """The process was ended by its hang timer."""
+    """A task passed its deadline."""
 
 
-def deadline() -> None:
-    """Call before each file. In a worker process it restarts the hang timer; elsewhere it does nothing."""
-    if _alarm_seconds:
-        signal.alarm(_alarm_seconds)
+def timed(function: Callable[[Any], Any], seconds: int, task: Any) -> Any:
+    """`function(task)` in a process that is not ours to end. Raises WorkerHung."""
+    future = on_timed_thread(lambda: function(task), seconds)
+    if not future.done():
+        free_budgets()
+        raise WorkerHung(_HUNG.format(seconds))
+    return future.result()
 
 
-@contextlib.contextmanager
-def _timer_stopped() -> Iterator[None]:
-    """Waiting for other workers to free memory is not a hang."""
-    left = signal.alarm(0) if _alarm_seconds else 0
-    yield
-    if left:
-        deadline()
+def _trace_path(folder: str, pid: int) -> str:
+    return os.path.join(folder, f"hung-{pid}")
 
 
 def _exit_with(parent: int, folder: str) -> None:
@@ -69,14 +67,12 @@ def _exit_with(parent: int, folder: str) -> None:
 
 
 def _serve(pipe: Any, parent: int, folder: str, hang_seconds: int) -> None:
-    global _alarm_seconds
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     faulthandler.disable()  # the parent names the file instead
     if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the default action also ends a loop in C
-        _alarm_seconds = hang_seconds
         threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
-    share_budget(folder, _timer_stopped)
+    timer = ProcessTimer(hang_seconds, _trace_path(folder, os.getpid()))
+    share_budget(folder)
     gc.freeze()  # a collection would touch, and so copy, every page shared with the parent
     with contextlib.suppress(EOFError, OSError):
         pipe.send_bytes(b"ready")
@@ -88,8 +84,7 @@ def _serve(pipe: Any, parent: int, folder: str, hang_seconds: int) -> None:
             except Exception as error:
                 error.add_note(f"In the worker:\n{traceback.format_exc()}")
                 message = pickle.dumps((None, error))
-            if _alarm_seconds:
-                signal.alarm(0)
+            timer.stop()
             pipe.send_bytes(message)
     shutil.rmtree(folder, ignore_errors=True)  # the parent has gone
     os._exit(0)
@@ -97,6 +92,7 @@ def _serve(pipe: Any, parent: int, folder: str, hang_seconds: int) -> None:
 
 class _Worker:
     def __init__(self, folder: str, *, fork: bool) -> None:
+        self._folder = folder
         self._pipe, far = multiprocessing.Pipe()
         args = (far, os.getpid(), folder, HANG_SECONDS)
         self._process: Any
@@ -122,9 +118,15 @@ class _Worker:
         code = self._process.exitcode or 0
         if code > 0 and not self._ready:
             raise HuesiftError(f"{sys.executable} cannot start a worker (status {code}); try one worker")
-        if sys.platform != "win32" and code == -signal.SIGALRM:
-            raise WorkerHung(f"reading it hung for {HANG_SECONDS} s")
+        if self._has_hung():
+            raise WorkerHung(_HUNG.format(HANG_SECONDS))
         raise WorkerDied(f"reading it crashed the worker ({signal.strsignal(-code) if code < 0 else code})")
+
+    def _has_hung(self) -> bool:
+        if sys.platform == "win32":
+            trace = _trace_path(self._folder, self._process.pid)
+            return os.path.exists(trace) and os.path.getsize(trace) > 0
+        return bool(self._process.exitcode == -signal.SIGALRM)
 
     def is_alive(self) -> bool:
         return self._process.exitcode is None
