@@ -229,6 +229,8 @@ def _require_images(summary: "huesift.Summary") -> None:
     if summary.skipped:
         ((reason, _),) = Counter(one.reason for one in summary.skipped).most_common(1)
         found.append(f"{counted(len(summary.skipped), 'file')} that could not be read (most often: {reason})")
+    if summary.online_only:
+        found.append(counted(summary.online_only, "online-only file"))
     if summary.other_files:
         found.append(f"{counted(summary.other_files, 'file')} of other kinds")
     nothing = "no files, apart from any that are excluded or lie in a trash, cache or Photos library"

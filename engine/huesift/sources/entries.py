@@ -74,7 +74,7 @@ class Coverage:
 
 def file_entry(key: str, status: os.stat_result) -> Entry:
     """The device is left out of the stamp: its number can change with each mount."""
-    version = file_version(status)
+    version = file_version(status, key)
     stamp = xxhash.xxh3_64_intdigest(b"%d %d %d %d" % version)
     # The class's own constructor takes three times as long, in the one process that lists for all.
     return tuple.__new__(Entry, (key, FILE, version[0], version[1], stamp, 0, None, None))
