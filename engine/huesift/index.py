@@ -23,7 +23,7 @@ from huesift.results import LEVELS, Admission, Copy, Group, Hit, Progress, silen
 from huesift.search.prefilter import prefilter
 from huesift.sources.entries import PathKeys
 from huesift.sources.listing import as_items
-from huesift.store import Snapshot, Store
+from huesift.store import Conditions, Snapshot, Store
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
 
@@ -210,21 +210,46 @@ class Index:
         _, snapshot, slots = self._stored([key])
         return snapshot.metadata(slots)[0]
 
-    def remove(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> int:
-        """Remove images by key, or a file, folder or archive by its absolute path. Returns how many went."""
-        from huesift.ingest.editing import remove_sources
+    def remove(
+        self,
+        keys: Key | Iterable[Key] | None = None,
+        *,
+        where: Conditions | None = None,
+        unless: Conditions | None = None,
+        erase: bool = False,
+    ) -> int:
+        """Remove images, and return how many went: `index.remove(where={"seller": 7}, erase=True)`.
 
-        absolute = (name if isinstance(name, str) else os.path.abspath(name) for name in _as_names(keys))
-        return remove_sources(self.store, absolute, relative=False)[0]
+        `keys` are keys, or the absolute paths of files, folders and archives. `where` and `unless` choose by
+        metadata, among those keys if both are given. With `erase`, nothing of any removed image is left in the
+        index's folder when the call returns; it rewrites each shard that held one.
+        """
+        from huesift.ingest.editing import remove
 
-    def remove_sources(self, names: Iterable[str]) -> tuple[int, list[str]]:
+        names = (
+            None
+            if keys is None
+            else [n if isinstance(n, str) else os.path.abspath(n) for n in _as_names(keys)]
+        )
+        return remove(self.store, names, relative=False, where=where, unless=unless, erase=erase)[0]
+
+    def remove_sources(
+        self,
+        names: Iterable[str] | None,
+        *,
+        where: Conditions | None = None,
+        unless: Conditions | None = None,
+        erase: bool = False,
+    ) -> tuple[int, list[str]]:
         """Like `remove`, for names as people type them: one that is no key may be a relative path.
 
         Returns how many images went, and the names that matched nothing.
         """
-        from huesift.ingest.editing import remove_sources
+        from huesift.ingest.editing import remove
 
-        return remove_sources(self.store, [names] if isinstance(names, str) else names)
+        return remove(
+            self.store, [names] if isinstance(names, str) else names, where=where, unless=unless, erase=erase
+        )
 
     def merge(self, other: "Index | str | os.PathLike[str]", *, progress: Progress | None = None) -> int:
         """Copy in the images of an index with the same classes. Where keys clash, the other's wins."""
@@ -234,15 +259,28 @@ class Index:
             return merge(self.store, source.store, progress=progress or silent)
 
     def compact(self) -> None:
-        """Merge the shards, and free the space of removed images."""
+        """Merge the shards, free the space of removed images, and clear their hashes from what sweeps remember."""
+        from huesift.ingest.cache import forget_removed
+
         self.store.compact()
+        forget_removed(self.path, self.store.snapshot())
+
+    def backup(self, path: str | os.PathLike[str]) -> int:
+        """Copy the index to a new or empty folder, and return how many images the copy holds.
+
+        The copy is of one commit, whatever is written meanwhile, and opens like any index:
+        `index.backup("backups/monday")`, then `huesift.Index.open("backups/monday")`.
+        """
+        from huesift.store.backup import backup
+
+        return backup(self.store, path)
 
     def check(self) -> list[str]:
         """Verify every checksum. Returns a message for each fault."""
         return self.store.check()
 
     def stats(self) -> Stats:
-        """How much the index holds, and its size on disk. It reads no descriptor."""
+        """Counts, size on disk and time of the last write, cheap enough to poll: `index.stats().images`."""
         return stats_of(self.store)
 
     # Reading rows
@@ -392,7 +430,7 @@ class Index:
                     ) from error
                 folder = stack.enter_context(made)
                 items = list(as_items(against))
-                loader = dict(item[:2] for item in items if isinstance(item, tuple) and len(item) > 1).get
+                loader = {item[0]: item[1] for item in items if isinstance(item, tuple) and len(item) > 1}.get
                 other = stack.enter_context(
                     Index.open(folder, create=True, quick=self.quick, loader=loader, workers=self._workers)
                 )

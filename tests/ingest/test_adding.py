@@ -17,7 +17,7 @@ from huesift.describe.classes import DEFAULT_CLASSES, STATIC_CLASSES
 from huesift.describe.rows import Describer
 from huesift.errors import DecoderError, ImageError, InputError, StoreError
 from huesift.ingest import cache, chunks, reading, writing
-from huesift.ingest.editing import merge, remove_sources
+from huesift.ingest.editing import merge, remove
 from huesift.ingest.pictures import fold_pictures
 from huesift.opening import refs
 from huesift.sources import fetching
@@ -493,8 +493,8 @@ def test_merge(index, photos, tmp_path):
 def test_an_absent_key_is_not_taken_for_a_folder(index, photos, monkeypatch):
     monkeypatch.chdir(photos)
     index.add([photos, ("k", jpeg(1)), (str(photos / "k"), jpeg(1))])
-    assert remove_sources(index.store, ["k", "sub", "."], relative=False) == (1, ["sub", "."])
-    assert remove_sources(index.store, [str(photos)], relative=False) == (3, [])
+    assert remove(index.store, ["k", "sub", "."], relative=False) == (1, ["sub", "."])
+    assert remove(index.store, [str(photos)], relative=False) == (3, [])
 
 
 def test_commands(photos, tmp_path, monkeypatch):

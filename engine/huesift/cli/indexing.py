@@ -10,6 +10,7 @@ from huesift import InputError, StoreError
 from huesift.cli.options import (
     Field,
     expand_sources,
+    filter_options,
     folder_options,
     format_option,
     index_option,
@@ -143,25 +144,65 @@ def compact(index_path: Path, workers: int | None) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="KEY_OR_SOURCE...")
+@click.argument("names", nargs=-1, metavar="[KEY_OR_SOURCE]...")
 @index_option
-def remove(names: tuple[str, ...], index_path: Path) -> None:
+@filter_options
+@click.option("--erase", is_flag=True, help="Leave nothing of any removed image in the index folder.")
+def remove(
+    names: tuple[str, ...],
+    index_path: Path,
+    where: dict[str, list[str | int]] | None,
+    unless: dict[str, list[str | int]] | None,
+    erase: bool,
+) -> None:
     """Take images out of an index. Their files are not touched.
 
-    Name keys, files, folders, archives or URLs, or - for a list of these on standard input.
+    Name keys, files, folders, archives or URLs, or - for a list of these on standard input. --where and --unless
+    choose by metadata: among those names, or in the whole index if there are none.
 
     \b
     Examples:
       huesift remove ~/Pictures/2019 --index photos.huesift
       huesift remove upload-17 --index uploads.huesift
+      huesift remove --where seller=7 --erase --index shop.huesift
     """
+    if not (names or where or unless):
+        raise click.UsageError("give a KEY_OR_SOURCE, --where or --unless")
     with huesift.Index.open(index_path) as index:
-        removed, unknown = index.remove_sources(expand_sources(names))
-    if unknown and not removed:
+        given = expand_sources(names) if names else None
+        removed, unknown = index.remove_sources(given, where=where, unless=unless, erase=erase)
+    # An erasure that is repeated after a kill finds its images removed already.
+    if unknown and not removed and not erase:
         raise InputError(f"{index_path} has nothing at or under {unknown[0]}; check the name")
     for name in unknown:
         say(f"skipped {name}: not in the index")
-    say(f"{counted(removed, 'image')} removed")
+    say(
+        f"{counted(removed, 'image')} removed"
+        + (", and all that was ever removed is erased" if erase else "")
+    )
 
 
-COMMANDS = [index_command, info, check, compact, remove]
+@click.command()
+@index_option
+@click.option(
+    "--to",
+    "target",
+    type=click.Path(path_type=Path),
+    required=True,
+    metavar="DIR",
+    help="A new or empty folder.",
+)
+def backup(index_path: Path, target: Path) -> None:
+    """Copy an index as it is at one moment. Searches and writes can go on meanwhile.
+
+    The copy is an index like any other.
+
+    \b
+    Examples:
+      huesift backup --index photos.huesift --to backups/monday
+    """
+    with huesift.Index.open(index_path) as index:
+        say(f"{target} holds a copy of {counted(index.backup(target), 'image')}")
+
+
+COMMANDS = [index_command, info, check, compact, remove, backup]

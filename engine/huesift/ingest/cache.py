@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 
 from huesift.decode import edition
 from huesift.describe.columns import DEFAULTS
+from huesift.filesystem import sync_folder
 from huesift.lazy import lazy
+from huesift.opening import is_index
 from huesift.sources.entries import Entry, stamp_of
 from huesift.sources.rules import Rules
-from huesift.store import Snapshot
+from huesift.store import Snapshot, disk
 
 _FACTS_FILE = "passed.cache"
 #: Holds the lowest id that this release may have described. Rename it when a release describes some images anew.
 _FIRST_ID_FILE = "described-0.2.cache"
+#: What `dedup` remembers by content hash, and the index in which it keeps `--against` sources for a cluster.
+SWEEPS, _REFERENCE = "sweeps", "against"
+#: Holds how many rows had ever been removed when `sweeps` was last emptied.
+_REMOVED_FILE = "removed.cache"
 #: Before 0.2, a mask looked blank, which fills at most this many of the 64 bins of `rgb`. Gray photos fill 4.
 _BLANK_BINS = 3
 
@@ -90,6 +96,32 @@ def forget_first_current_id(index: Path) -> None:
     """For when rows of unknown age get new ids."""
     with contextlib.suppress(OSError):
         (index / _FIRST_ID_FILE).unlink()
+
+
+def forget_removed(index: Path, snapshot: Snapshot) -> None:
+    """Delete what sweeps remember, if any row has been removed since that was last done."""
+    removed = b"%d" % (snapshot.next_id - sum(segment.live for segment in snapshot.segments))
+    with contextlib.suppress(OSError):
+        if (index / _REMOVED_FILE).read_bytes() == removed:
+            return
+    if removed != b"0" and (index / SWEEPS).is_dir():
+        with disk.changing(index):
+            for path in (index / SWEEPS).iterdir():
+                if not path.is_dir():  # a running sweep unpacks archives into a folder
+                    disk.erase(path)
+            (index / _REMOVED_FILE).write_bytes(removed)
+
+
+def erase_caches(index: Path) -> None:
+    """Delete every cache that may hold something of an image."""
+    with disk.changing(index):
+        # Renamed first, so that a running sweep can write no more there and a kill leaves no half of an index.
+        for name in (SWEEPS, _REFERENCE) if is_index(index / _REFERENCE) else (SWEEPS,):
+            with contextlib.suppress(FileNotFoundError):
+                disk.rename(index / name, index / disk.unique_name("erasing", ".tmp"))
+        for path in (index / _FACTS_FILE, *index.glob("erasing-*.tmp")):
+            disk.erase(path)
+        sync_folder(index)
 
 
 class Standard(NamedTuple):

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.errors import InputError, StoreError
-from huesift.ingest.cache import forget_first_current_id
+from huesift.ingest.cache import erase_caches, forget_first_current_id
 from huesift.ingest.writing import COMMIT_ROWS
 from huesift.meta import Changes, changed
 from huesift.opening import classes_of
 from huesift.results import Progress, silent
 from huesift.sources.entries import CALLER, MEMBER, PathKeys, is_url
-from huesift.store import Batch, Store
+from huesift.store import Batch, Conditions, Snapshot, Store
+from huesift.store.filters import Filter
 from huesift.store.tables import distinct
 from huesift.workers.threads import spans
 
@@ -22,14 +23,53 @@ def _is_source(name: str, relative: bool) -> bool:
     return bool(name) and "\0" not in name and (relative or os.path.isabs(name) or is_url(name))
 
 
-def remove_sources(store: Store, names: Iterable[str], *, relative: bool = True) -> tuple[int, list[str]]:
-    """Remove each name's row; or, if it has none, the rows of the file, folder, archive or URL it names.
+def remove(
+    store: Store,
+    names: Iterable[str] | None,
+    *,
+    relative: bool = True,
+    where: Conditions | None = None,
+    unless: Conditions | None = None,
+    erase: bool = False,
+) -> tuple[int, list[str]]:
+    """Remove the rows that `names` name, or with None any rows, that pass the filter.
 
-    Without `relative`, only absolute paths and URLs are taken for sources.
-    Returns how many rows went, and the names that matched nothing. The files need not exist any more.
+    Returns how many rows went, and the names that matched nothing. `erase` reaches all rows that were ever removed,
+    so it finishes what an interrupted call began.
     """
-    names, path_key = list(names), PathKeys()
-    snapshot = store.snapshot()
+    filtered = any(Filter.of(where, unless))
+    if names is None and not filtered:
+        raise InputError("nothing says which images to remove; give keys, or a condition in where or unless")
+    names = None if names is None else list(names)
+    with store.writing():  # or a change of metadata could give a row a new id before the commit
+        ids, unknown = _chosen(store.snapshot(), names, relative, (where, unless) if filtered else None)
+        if len(ids):
+            store.commit(remove=ids)
+    if erase:
+        store.erase_removed()
+        erase_caches(store.path)
+    return len(ids), unknown
+
+
+def _chosen(
+    snapshot: Snapshot,
+    names: list[str] | None,
+    relative: bool,
+    conditions: tuple[Conditions | None, Conditions | None] | None,
+) -> tuple[NDArray[np.int64], list[str]]:
+    slots, unknown = (np.arange(snapshot.end), []) if names is None else _named(snapshot, names, relative)
+    if conditions:
+        slots = slots[snapshot.matching(*conditions, broken=True).mask[slots]]
+    return snapshot.take("id", slots), unknown
+
+
+def _named(snapshot: Snapshot, names: list[str], relative: bool) -> tuple[NDArray[np.int64], list[str]]:
+    """The slot of each name's row; or, if it has none, those of the file, folder, archive or URL that it names.
+
+    Without `relative`, only absolute paths and URLs are taken for sources. The files need not exist any more.
+    Also returns the names that matched nothing.
+    """
+    path_key = PathKeys()
     exact = snapshot.find_keys(names)
     rest = [name for name, slot in zip(names, exact, strict=True) if slot < 0]
     unknown = [name for name in rest if not _is_source(name, relative)]
@@ -44,10 +84,7 @@ def remove_sources(store: Store, names: Iterable[str], *, relative: bool = True)
         found.append(slots[snapshot.take("origin", slots) != CALLER])
         if not len(found[-1]):
             unknown.append(name)
-    ids = snapshot.take("id", distinct(np.concatenate(found)))
-    if len(ids):
-        store.commit(remove=ids)
-    return len(ids), unknown
+    return distinct(np.concatenate(found)), unknown
 
 
 def change_meta(store: Store, keys: Sequence[str], changes: Callable[[str], Changes]) -> NDArray[np.int64]:

@@ -7,6 +7,7 @@ import contextlib
 import errno
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -71,6 +72,20 @@ def delete(path: Path) -> None:
     """Delete a file that nothing refers to. One that stays, as mapped files do on Windows, goes later."""
     with contextlib.suppress(OSError):
         os.unlink(path)
+
+
+def erase(path: Path) -> None:
+    """Delete a file or a folder if it is there, or raise StoreError."""
+    try:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            os.unlink(path)
+    except OSError as error:
+        if os.path.lexists(path):
+            raise StoreError(
+                f"cannot delete {path}: {error.strerror}; close the programs that have it open, and try again"
+            ) from error
 
 
 def damaged(path: Path, fault: str) -> StoreError:

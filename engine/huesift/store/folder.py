@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from huesift.errors import StoreError
+from huesift.filesystem import sync_folder
 from huesift.store import disk
 from huesift.store.manifest import MANIFEST, Manifest
 
@@ -44,7 +45,7 @@ def has_index(folder: Path) -> bool:
 
 def delete_unused(folder: Path, manifest: Manifest) -> None:
     """Needs the writer's lock, and `manifest` to be the durable, current one."""
-    used = {manifest.log, *(shard.name for shard in manifest.shards)}
+    used = manifest.files()
     for path, kind in _own_files(folder):
         if kind == "staged":
             with contextlib.suppress(OSError):
@@ -52,6 +53,15 @@ def delete_unused(folder: Path, manifest: Manifest) -> None:
                     disk.delete(path)
         elif kind != "merging" and path.name not in used:
             disk.delete(path)
+
+
+def erase_unused(folder: Path, manifest: Manifest) -> None:
+    """Like `delete_unused`, but sparing nothing, durably, and raising if a file stays. Needs both locks."""
+    used = manifest.files()
+    for path, _ in _own_files(folder):
+        if path.name not in used:
+            disk.erase(path)
+    sync_folder(folder)
 
 
 def delete_unfinished_merges(folder: Path) -> None:

@@ -4,7 +4,12 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from huesift.errors import StoreError
+from huesift.store import disk
 
 # Another process's commit takes about a millisecond, so a longer sleep would mostly be idle time.
 POLL_SECONDS = 0.001
@@ -79,6 +84,20 @@ class FolderLock(ThreadLock):
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             os.close(descriptor)
+
+
+@contextmanager
+def holding(lock: FolderLock, timeout: float) -> Iterator[None]:
+    with disk.changing(lock.path.parent):
+        held = lock.acquire(timeout)
+    if not held:
+        raise StoreError(
+            f"another writer has held {lock.path} for {timeout:g} s; wait for it to finish and try again"
+        )
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 _LOCKS: weakref.WeakSet[ThreadLock] = weakref.WeakSet()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,10 +59,11 @@ class Manifest:
     log: str
     shards: tuple[ShardEntry, ...]
     format_version: int = FORMAT_VERSION
+    source: bytes = field(default=b"", repr=False)  # the file that it was read from
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        version, found = read_checksummed_json(folder / MANIFEST)
+        source, version, found = read_checksummed_json(folder / MANIFEST)
         shards = tuple(map(ShardEntry.from_json, found["shards"]))
         if version == 1:
             listed = re.findall(r"(\w+):([<|]\w+)(\[.*?\])?", found["columns"])
@@ -74,7 +75,7 @@ class Manifest:
                 for name, (kind, shape, *rest) in found["columns"].items()
             }
             fields = frozenset(map(tuple, found["fields"]))
-        return cls(found["uuid"], found["settings"], columns, fields, found["log"], shards, version)
+        return cls(found["uuid"], found["settings"], columns, fields, found["log"], shards, version, source)
 
     def schema(self, declared: Schema, path: Path) -> Schema:
         """The declared columns and this index's others. Raises StoreError if they conflict."""
@@ -86,13 +87,16 @@ class Manifest:
             }
         return declared.including(columns, path)
 
+    def files(self) -> set[str]:
+        return {self.log, *(shard.name for shard in self.shards)}
+
     def lists(self, schema: Schema) -> bool:
         """Whether its log can take rows of that schema."""
         return self.format_version == FORMAT_VERSION and len(self.columns) == len(schema.columns)
 
     def to_bytes(self) -> bytes:
         fields = {**vars(self), "fields": sorted(self.fields), "shards": list(map(vars, self.shards))}
-        del fields["format_version"]
+        del fields["format_version"], fields["source"]
         return checksummed_json(fields)
 
 
@@ -101,8 +105,8 @@ def checksummed_json(fields: dict[str, Any]) -> bytes:
     return _compact({"format_version": FORMAT_VERSION, "checksum": _checksum(fields), **fields}) + b"\n"
 
 
-def read_checksummed_json(path: Path) -> tuple[int, dict[str, Any]]:
-    """The format's version, and the other fields."""
+def read_checksummed_json(path: Path) -> tuple[bytes, int, dict[str, Any]]:
+    """The file's bytes, the format's version, and the other fields."""
     with disk.reading(path):
         text = path.read_bytes()
     try:
@@ -119,7 +123,7 @@ def read_checksummed_json(path: Path) -> tuple[int, dict[str, Any]]:
         )
     if fields.pop("checksum", None) != _checksum(fields):
         raise disk.damaged(path, "fails its checksum")
-    return version, fields
+    return text, version, fields
 
 
 def _compact(fields: dict[str, Any]) -> bytes:

@@ -216,6 +216,12 @@ class Shard(Part):
         if hasattr(mmap, "MADV_DONTNEED"):
             self._map.madvise(mmap.MADV_DONTNEED)
 
+    def content(self) -> Iterator[memoryview]:
+        """The whole file, in pieces."""
+        for start in range(0, self.entry.size, VERIFIED_BYTES):
+            yield memoryview(self._map)[start : start + VERIFIED_BYTES]
+        self.unload()
+
     def problems(self) -> Iterator[str]:
         """Verify every byte of the file."""
         spans = [(0, 0), (self.entry.size, self.entry.size)]

@@ -16,7 +16,7 @@ from huesift.errors import InputError, StoreError
 from huesift.filesystem import make_folder
 from huesift.store import commits, disk, folder
 from huesift.store.batch import Batch, Slots
-from huesift.store.locks import FolderLock
+from huesift.store.locks import FolderLock, holding
 from huesift.store.log import LOG_ROWS
 from huesift.store.manifest import Manifest, ShardEntry, checksummed_json, read_checksummed_json
 from huesift.store.merge_plan import QUICK_ROWS, SHARD_ROWS, plan_merges
@@ -88,7 +88,7 @@ class Store:
     def writing(self) -> Iterator[None]:
         """Keep every other writer out, so that what is checked still holds at the commit. Re-entrant."""
         limit = 0
-        with _holding(self._writer, self._timeout):
+        with holding(self._writer, self._timeout):
             yield
             if self._writer.depth == 1:
                 limit, self._merge_limit = self._merge_limit, 0
@@ -141,13 +141,28 @@ class Store:
 
     def compact(self) -> None:
         """Merge everything into as few shards as possible, and free the space of removed rows."""
-        with _holding(self._merger, self._timeout), disk.changing(self.path):
-            with _holding(self._writer, self._timeout), commits.cleaning_up(self.path):
+        with holding(self._merger, self._timeout), disk.changing(self.path):
+            with holding(self._writer, self._timeout), commits.cleaning_up(self.path):
                 commits.clean_up(self.path)
                 state = self._reader.refresh()
                 if state.tail or state.log_records > 1:
                     commits.publish(self.path, state.manifest, state.snapshot)
-            self._merge(SHARD_ROWS, thorough=True)
+            self._merge(self._plan(SHARD_ROWS, thorough=True))
+
+    def erase_removed(self) -> None:
+        """Leave no byte of any row that has been removed or replaced. After a kill, calling it again finishes.
+
+        Every shard with such a row is written anew, as is all that is derived from its rows. Staged shards may hold
+        the same images, so they are deleted, and whoever staged them gets an error at the commit.
+        """
+        with holding(self._merger, self._timeout), disk.changing(self.path):
+            with holding(self._writer, self._timeout), commits.cleaning_up(self.path):
+                # Always a new log: the old one may end in a record that was never committed.
+                commits.publish(self.path, self.state().manifest, self.snapshot())
+            self._merge([[shard] for shard in self._shards() if len(shard.removed)])
+            self._merge(self._plan(QUICK_ROWS, thorough=False))
+            with holding(self._writer, self._timeout):
+                folder.erase_unused(self.path, self.state().manifest)
 
     def check(self) -> list[str]:
         """Verify every byte on disk. Returns a message for each fault."""
@@ -209,9 +224,9 @@ class Store:
         if not path.is_file():
             raise StoreError(
                 f"the staged shard {path} is missing; "
-                "every worker must see the index's folder, and a shard is committed once"
+                "every worker must see the index's folder, and an erasure deletes staged shards. Add the images again"
             )
-        return ShardEntry.from_json(read_checksummed_json(path.with_suffix(".json"))[1])
+        return ShardEntry.from_json(read_checksummed_json(path.with_suffix(".json"))[-1])
 
     def _merge_if_possible(self, limit: int) -> None:
         """The rows are safe already, so a merge that cannot be done now is left for later."""
@@ -219,26 +234,27 @@ class Store:
             if not self._plan(limit, thorough=False) or not self._merger.acquire(0):
                 return
             try:
-                self._merge(limit, thorough=False)
+                self._merge(self._plan(limit, thorough=False))
             finally:
                 self._merger.release()
         except (OSError, StoreError) as error:
             _logger.warning("the shards of %s were left unmerged: %s", self.path, error)
 
     def _plan(self, limit: int, *, thorough: bool) -> list[list[Segment]]:
-        shards = [s for s in self.snapshot().segments if isinstance(s.part, Shard) and s.live]
-        return plan_merges(shards, limit=limit, thorough=thorough)
+        return plan_merges(self._shards(), limit=limit, thorough=thorough)
 
-    def _merge(self, limit: int, *, thorough: bool) -> None:
+    def _shards(self) -> list[Segment]:
+        return [s for s in self.snapshot().segments if isinstance(s.part, Shard) and s.live]
+
+    def _merge(self, groups: list[list[Segment]]) -> None:
         """Needs the merger's lock. Other writers wait only while each finished shard is swapped in."""
         folder.delete_unfinished_merges(self.path)
-        groups = self._plan(limit, thorough=thorough)
         while groups:
             group = groups.pop()  # so that its files are unmapped, and their space freed, before the next
             path = self.path / disk.unique_name("merging", ".h5")
             try:
                 entry = write_shard(path, group, self.snapshot().schema, self._arrange)
-                with _holding(self._writer, self._timeout), commits.cleaning_up(self.path):
+                with holding(self._writer, self._timeout), commits.cleaning_up(self.path):
                     state = self._reader.refresh()
                     after = commits.substitute(
                         state.snapshot, group, commits.adopt(self.path, entry, state.snapshot.schema)
@@ -249,24 +265,10 @@ class Store:
             self._reader.refresh()
 
 
-@contextmanager
-def _holding(lock: FolderLock, timeout: float) -> Iterator[None]:
-    with disk.changing(lock.path.parent):
-        held = lock.acquire(timeout)
-    if not held:
-        raise StoreError(
-            f"another writer has held {lock.path} for {timeout:g} s; wait for it to finish and try again"
-        )
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _create(root: Path, settings: dict[str, Any], schema: Schema, timeout: float) -> None:
     with disk.changing(root):
         make_folder(root)
-        with _holding(FolderLock(root / folder.WRITER_LOCK), timeout):
+        with holding(FolderLock(root / folder.WRITER_LOCK), timeout):
             if not folder.has_index(root):
                 manifest = Manifest(str(uuid.uuid4()), settings, {}, frozenset(), "", ())
                 commits.publish(root, manifest, Snapshot((), schema, "", 0, 0))
