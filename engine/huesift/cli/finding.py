@@ -105,7 +105,12 @@ def search(
 
 def _hit_record(hit: Hit | Copy, extra: Sequence[str]) -> dict[str, Any]:
     names = [*extra, "meta"] if hit.meta else extra
-    return {"path": hit.key, "score": round(hit.score, 6), **{name: getattr(hit, name) for name in names}}
+    record = {"path": hit.key, "score": round(hit.score, 6), **{name: getattr(hit, name) for name in names}}
+    if isinstance(hit, Copy):
+        from huesift.review import placement_record
+
+        record |= placement_record(hit)
+    return record
 
 
 def _words(value: Any) -> str:
@@ -134,7 +139,10 @@ def compare(first: str, second: str, evidence: bool, output_format: str, workers
     record: dict[str, Any] = {"first": first, "second": second}
     record |= {name: getattr(verdict, name) for name in ("kind", "score", "edits", "reason")}
     if verdict.is_copy:
-        record["outline"] = [[round(x, 3), round(y, 3)] for x, y in verdict.warp.outline()]
+        record["outline"] = _corners(verdict.warp.outline())
+    if verdict.kind == "edited":
+        record["regions"] = list(map(_corners, verdict.regions))
+        record |= {"angle": round(verdict.angle, 1), "other_content": list(verdict.other_content)}
     if verdict.is_copy and verdict.better:
         record |= {"keep": first if verdict.better > 0 else second, "why": verdict.why}
     shown = {**record, "edits": " ".join(verdict.edits)}
@@ -149,6 +157,10 @@ def compare(first: str, second: str, evidence: bool, output_format: str, workers
         columns=["field", "value"],
         rows=lambda _: (item for item in shown.items() if item[1] != ""),
     )
+
+
+def _corners(polygon: Iterable[tuple[float, float]]) -> list[list[float]]:
+    return [[round(x, 3), round(y, 3)] for x, y in polygon]
 
 
 COMMANDS = [search, compare]

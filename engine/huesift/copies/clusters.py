@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from huesift.copies.candidates import PIXEL_FAILURES
-from huesift.copies.matches import Link
+from huesift.copies.matches import WARPS, Link, is_same_warp
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.copies.verdict import Verdict
 
@@ -81,9 +81,32 @@ class _Forest:
         self.parents[keeper] = node, warp.inverse()
 
 
+class _Refusals:
+    """The warps under which each pair of keepers did not merge. Another, such as a photo's in a template, may fit."""
+
+    def __init__(self) -> None:
+        self._warps: dict[tuple[int, int], list[Transform]] = {}
+        self._closed: set[tuple[int, int]] = set()
+
+    def add(self, link: Link, *, final: bool) -> None:
+        a, b, warp = link
+        for pair, way in (((a, b), warp), ((b, a), warp.inverse())):
+            self._warps.setdefault(pair, []).append(way)
+            if final or len(self._warps[pair]) >= WARPS:
+                self._closed.add(pair)
+
+    def is_open(self, a: int, b: int) -> bool:
+        """Whether a check under another warp is still worth making."""
+        return (a, b) not in self._closed
+
+    def has(self, link: Link) -> bool:
+        a, b, warp = link
+        return any(is_same_warp(warp, tried) for tried in self._warps.get((a, b), ()))
+
+
 def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:
     """Merge clusters in waves of parallel checks. A pair joins a wave unless both its keepers are already in it."""
-    forest, refused, failures = _Forest(), set[tuple[int, int]](), Counter[int]()
+    forest, refusals, failures = _Forest(), _Refusals(), Counter[int]()
     while True:
         wave: list[Link] = []
         # For each check of two keepers, `causes` has the matched nodes, against which a failure counts.
@@ -95,15 +118,17 @@ def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:
             if a == b or hopeless or not referee.allows(first, second):
                 continue
             waiting.append(link)
-            if (a not in busy or b not in busy) and (a, b) not in refused and referee.allows(a, b):
-                busy.update((a, b))
-                wave.append((a, b, into_a.after(warp.after(into_b.inverse()))))
-                causes.append((first, second))
+            if (a not in busy or b not in busy) and refusals.is_open(a, b) and referee.allows(a, b):
+                check = a, b, into_a.after(warp.after(into_b.inverse()))
+                if not refusals.has(check):
+                    busy.update((a, b))
+                    wave.append(check)
+                    causes.append((first, second))
         if not wave:
             return forest
-        for (a, b, _), cause, verdict in zip(wave, causes, referee.judge(wave), strict=True):
+        for (a, b, warp), cause, verdict in zip(wave, causes, referee.judge(wave), strict=True):
             if not referee.joins(verdict):
-                refused.update([(a, b), (b, a)])
+                refusals.add((a, b, warp), final=verdict.is_copy)
                 failures.update(cause if not verdict.is_copy else ())
                 continue
             if not referee.keeps_first(a, b, verdict):

@@ -1,6 +1,6 @@
 """From clusters of contents to groups of files."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import fields
 
 from huesift.copies.clusters import Clusters
@@ -41,11 +41,13 @@ def _rounded(corners: Polygon) -> Polygon:
 def build_groups(
     clusters: Clusters,
     same_as: Mapping[int, int],
+    also_shows: Mapping[int, Sequence[int]],
     files: Mapping[int, list[File]],
     keeping: Keeping,
     dismissed: Container[tuple[str, str]],
 ) -> list[Group]:
-    """`same_as` maps a member to a better member that it is the same as. `files` are ordered, best first."""
+    """`same_as` maps a member to a better member that it is the same as, and `also_shows` maps a composite to its
+    sources in other clusters. `files` are ordered, best first."""
 
     def listed(node: int) -> list[File]:
         """The node's best file, then its identical copies, less those dismissed or in the reference."""
@@ -61,15 +63,24 @@ def build_groups(
         entries: list[tuple[File, Verdict, File | None]] = [
             (file, IDENTICAL, keeper) for file in sorted(identical, key=lambda file: file.member.key)
         ]
+        shown: dict[str, tuple[str, ...]] = {}
         for other, verdict in sorted(members.items(), key=lambda member: files[member[0]][0].member.key):
             best, *rest = listed(other)
+            shown[best.member.hash] = tuple(
+                files[source][0].member.key for source in also_shows.get(other, ())
+            )
             better = (
                 keeper if verdict.kind == "same" else files[same_as[other]][0] if other in same_as else None
             )
             entries += [(best, verdict, better), *((file, verdict, better or best) for file in rest)]
         if entries:
             copies = [
-                as_copy(file.member, verdict, better.member.key if better else None)
+                as_copy(
+                    file.member,
+                    verdict,
+                    better.member.key if better else None,
+                    shown.get(file.member.hash, ()),
+                )
                 for file, verdict, better in entries
             ]
             # The sort is stable, so the first of equal files is the one that should stay if any must.

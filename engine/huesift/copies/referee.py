@@ -1,9 +1,10 @@
 """What a sweep decides about two nodes: whether they may share a group, how they relate, and which is kept."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from huesift.copies.collection import Collection
+from huesift.copies.composites import Composites
 from huesift.copies.files import Files
 from huesift.copies.keeper import Keeping
 from huesift.copies.matches import Link
@@ -19,6 +20,7 @@ class Referee:
     keeping: Keeping
     dismissed: Container[tuple[str, str]]  #: sorted pairs of hashes that a user marked "not a copy"
     level: str  #: "same" or "edited"
+    composites: Composites = field(default_factory=Composites)
 
     def allows(self, a: int, b: int) -> bool:
         """Whether the two may share a group, whatever their pixels say."""
@@ -32,11 +34,14 @@ class Referee:
         )
 
     def judge(self, links: Sequence[Link]) -> list[Verdict]:
-        return self.prover.judge(links)
+        judged = [(a, b, verdict) for (a, b, _), verdict in zip(links, self.prover.judge(links), strict=True)]
+        for pair in judged:
+            self.composites.note(*pair)
+        return [self.composites.reread(*pair) for pair in judged]
 
     def joins(self, verdict: Verdict) -> bool:
         """Whether a verdict merges the groups of its two images. No other relation ever chains pictures."""
-        return verdict.kind in ("same", self.level)
+        return verdict.kind in ("same", self.level) and not any(verdict.other_content)
 
     def keeps_first(self, a: int, b: int, verdict: Verdict) -> bool:
         return self.keeping.keeps_first(self.files[a][0], self.files[b][0], verdict)

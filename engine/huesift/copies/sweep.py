@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from huesift.copies.checking import Checker
 from huesift.copies.clusters import Clusters, cluster
 from huesift.copies.collection import Collection, IndexRows
+from huesift.copies.composites import attach_composites
 from huesift.copies.crowds import resolve_crowds
 from huesift.copies.dismissals import dismissed_pairs
 from huesift.copies.files import Files
@@ -101,8 +102,11 @@ class _Sweep:
         files.load(np.flatnonzero(repeated).tolist())
         clusters: Clusters = {node: {} for node, held in files.items() if len(held) > 1}
         same_as: dict[int, int] = {}
+        also_shows: dict[int, list[int]] = {}
         if self._level != "identical" and len(self._queries) and len(self._targets) > (not self._against):
             matches, found = self._find()
+            if self._level != "same":
+                also_shows = attach_composites(found, self._referee)
             members = set[int]().union(*found.values())
             clusters = {node: {} for node in clusters if node not in members} | found
             same_as = self._same_as(matches, clusters)
@@ -112,7 +116,7 @@ class _Sweep:
             _log.warning(
                 "files left out, as they have gone or changed since they were indexed: %d", len(files.stale)
             )
-        return build_groups(clusters, same_as, files, self._keeping, self._dismissed)
+        return build_groups(clusters, same_as, also_shows, files, self._keeping, self._dismissed)
 
     def _find(self) -> tuple[Matches, Clusters]:
         """The matches whose images can be read, and their clusters. It searches only where `_recall` cannot answer."""

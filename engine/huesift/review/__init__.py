@@ -1,7 +1,7 @@
 """After the sweep: write the groups and lists, move copies aside, and put them back."""
 
 from huesift.review.applying import apply_plan, undo_moves
-from huesift.review.groups_file import group_record, swept_folders
+from huesift.review.groups_file import group_record, placement_record, swept_folders
 from huesift.review.lists import KeyLists, key_lists, write_list
 from huesift.review.planning import forecast_moves, plan_moves
 from huesift.review.steps import Forecast, Plan, Step
@@ -15,6 +15,7 @@ __all__ = [
     "forecast_moves",
     "group_record",
     "key_lists",
+    "placement_record",
     "plan_moves",
     "swept_folders",
     "undo_moves",

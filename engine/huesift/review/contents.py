@@ -37,6 +37,7 @@ class Likeness(NamedTuple):
 
     kind: str
     copy_is_better: bool
+    other_content: tuple[bool, bool]  #: whether the copy, and the keeper, shows more than the shared picture
 
 
 class Contents:
@@ -204,4 +205,4 @@ def _compare(copy: bytes, keeper: bytes) -> Likeness:
     verdict = compare(copy, keeper)
     if verdict.kind == "unverified":
         raise ImageError(verdict.reason)
-    return Likeness(verdict.kind, bool(verdict.better > 0 or verdict.detail > 0))
+    return Likeness(verdict.kind, bool(verdict.better > 0 or verdict.detail > 0), verdict.other_content)

@@ -13,7 +13,7 @@ from typing import Any
 
 from huesift.copies.dismissals import HashPair, pair_of
 from huesift.errors import InputError
-from huesift.results import LEVELS, Group, Member
+from huesift.results import LEVELS, Copy, Group, Member
 
 MOVE, KEEP, NOT_A_COPY = DECISIONS = ("move", "keep", "not a copy")
 
@@ -39,6 +39,7 @@ class Entry:
     same_as: str | None = None
     decision: str | None = None
     pixels: int = 0  #: only a hint of which files to try first
+    other_content: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +80,27 @@ def group_record(group: Group, swept: Sequence[str] = ()) -> dict[str, Any]:
                 "score": round(float(copy.score), 4),
                 "edits": list(copy.edits),
                 "same_as": copy.same_as,
+                **placement_record(copy),
             }
             for copy in group.copies
         ],
         "reason": group.reason,
         "files": {member.key: file_record(member) for member in (group.keeper, *group.copies)},
         "swept": list(swept),
+    }
+
+
+def placement_record(copy: Copy) -> dict[str, Any]:
+    """Where an edited copy and its keeper overlap, and what else they show. Other kinds have no such fields."""
+    if copy.kind != "edited":
+        return {}
+    return {
+        "region": [list(corner) for corner in copy.region],
+        "keeper_region": [list(corner) for corner in copy.keeper_region],
+        "angle": copy.angle,
+        "other_content": copy.other_content,
+        "keeper_other_content": copy.keeper_other_content,
+        "also_shows": list(copy.also_shows),
     }
 
 
@@ -104,11 +120,14 @@ def file_record(member: Member) -> dict[str, Any]:
 def listed_group(group: Group, swept: Sequence[str] = ()) -> ListedGroup:
     """A group as its record would be read back."""
 
-    def entry(member: Member, kind: str = "unverified", same_as: str | None = None) -> Entry:
+    def entry(member: Member, **claims: Any) -> Entry:
         pixels = member.width * member.height
-        return Entry(member.key, member.hash, member.origin, member.reference, kind, same_as, pixels=pixels)
+        return Entry(member.key, member.hash, member.origin, member.reference, pixels=pixels, **claims)
 
-    copies = tuple(entry(copy, copy.kind, copy.same_as) for copy in group.copies)
+    copies = tuple(
+        entry(copy, kind=copy.kind, same_as=copy.same_as, other_content=copy.other_content)
+        for copy in group.copies
+    )
     return ListedGroup(entry(group.keeper), copies, tuple(swept))
 
 
@@ -196,6 +215,7 @@ def _entry(fields: object, files: Mapping[str, object]) -> Entry:
         same_as if isinstance(same_as, str) else None,
         _choice(fields, "decision", DECISIONS),
         math.prod(side if isinstance(side := facts.get(name), int) else 0 for name in ("width", "height")),
+        bool(fields.get("other_content")),
     )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.files import files_at, identity
 from huesift.errors import InputError
-from huesift.results import Group
+from huesift.results import Copy, Group
 
 if TYPE_CHECKING:
     from huesift.store import Snapshot, Store
@@ -31,7 +31,7 @@ class _Index(Protocol):
 class KeyLists(NamedTuple):
     """The images of a sweep, sorted. Unreadable files are on neither list."""
 
-    keep: list[str]  #: all that are no copy, which includes similar pictures
+    keep: list[str]  #: all that are no copy, which includes similar pictures, collages and screenshots
     drop: list[str]
     shared: int  #: how many more are the reference's own files
 
@@ -47,7 +47,7 @@ def key_lists(
     snapshot, slots = _rows(index, ids)
     shared = 0 if ids is None else len(ids) - len(slots)  # one index has one row for all names of a file
     slots = slots[snapshot.take("broken", slots) == 0]
-    copies = {copy.key for group in groups for copy in group.copies if copy.kind != "similar"}
+    copies = {copy.key for group in groups for copy in group.copies if _is_spare(copy, group)}
     keys = np.array(snapshot.keys(slots), object)
     dropped, known = np.array([key in copies for key in keys], bool), np.zeros(len(slots), bool)
     if against is not None:
@@ -57,6 +57,13 @@ def key_lists(
         others = others.compress([bool(identity(file)) for file in files_at(theirs, others)])
         known = ~dropped & np.isin(digests, theirs.take("digest", others)[:, 0])
     return KeyLists(sorted(keys[~dropped & ~known]), sorted(keys[dropped]), shared + int(known.sum()))
+
+
+def _is_spare(copy: Copy, group: Group) -> bool:
+    """A file with other content is not made needless by one of its photos. With the reference's, it is a leak."""
+    return copy.kind != "similar" and (
+        not copy.other_content or copy.same_as is not None or group.keeper.reference
+    )
 
 
 def _rows(index: _Index, ids: Ids | None) -> tuple["Snapshot", Ids]:

@@ -27,6 +27,7 @@ from huesift.workers.pool import Failed
 #: A copy that cannot go for the keeper is tried against this many others that stay, the largest first.
 #: Trying all would grow as the square of a group in which nothing can be proved.
 _OTHER_KEEPERS = 4
+_OTHER_CONTENT = "other content"
 
 
 class _Case(NamedTuple):
@@ -163,7 +164,7 @@ class Planner:
             return "has changed since the sweep"
         return self._contents.unseen.get(entry.path)
 
-    def _by_claims(self, case: _Case) -> str | None:
+    def _by_claims(self, case: _Case) -> _Objection | str | None:
         """Objections that need no file to be read."""
         copy, keeper, claimed = case
         if why := unreachable(copy):
@@ -178,6 +179,8 @@ class Planner:
             return 'it has no hash from the sweep under "files"'
         if not case.confirmed and claimed not in self._kinds and copy.hash != keeper.hash:
             return f"it is {claimed}, and not confirmed"
+        if not case.confirmed and claimed == "edited" and copy.other_content:
+            return _lacks([_OTHER_CONTENT])
         return None
 
     def _by_files(self, case: _Case) -> _Objection | str | None:
@@ -293,6 +296,10 @@ def _as_edited(found: Likeness) -> str | _Objection:
         return _lacks(OWN_PIXELS)
     if found.kind != "edited":
         return _Objection(f"checked again, it is {found.kind}")
+    if found.other_content[0]:
+        return _lacks([_OTHER_CONTENT])
+    if found.other_content[1]:
+        return _Objection("its keeper only shows it among other content")
     if found.copy_is_better:
         return _Objection("it has a better claim to be the original than its keeper")
     return "edited"
