@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from huesift.copies.lookup import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
     from huesift.demo import draw_demo as draw_demo
+    from huesift.decode.formats import MISSING_EXTRA as MISSING_EXTRA
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
     from huesift.describe.voters import METHODS as METHODS
@@ -55,6 +56,7 @@ _EXPORTS = {
     "copies.keeper": ["check_keep"],
     "copies.lookup": ["compare"],
     "copies.verdict": ["Verdict"],
+    "decode.formats": ["MISSING_EXTRA"],
     "demo": ["draw_demo"],
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],

@@ -13,6 +13,7 @@ from PIL import Image, ImageFile
 
 from huesift.decode import MAX_PIXELS, decode, decode_frames, edition, raw_frames
 from huesift.decode.jpeg import coded_luminance, luminance_steps
+from huesift.decode.segments import jpeg_segments
 from huesift.errors import DecoderError, ImageError
 from tests.support.encoded import chunk, directory, encode, png, scene, segment, tiff
 
@@ -46,6 +47,13 @@ def stray_bytes(data):
     return data.replace(b"\xff\xdb", b"\0\x11\x22\xff\xdb", 1)
 
 
+def is_between_refinements(data, cut):
+    """Whether the cut is in the tables before one of the five last scans of libjpeg's ten."""
+    segments = [*jpeg_segments(data)]
+    fifth = [end for marker, _, end in segments if marker == 0xDA][4]
+    return any(marker == 0xC4 and fifth < start <= cut <= end + 4 for marker, start, end in segments)
+
+
 def test_host_settings_change_nothing(files, request, capfd):
     expected = {name: list(decode_frames(data, side=32)) for name, data in files.items()}
     request.getfixturevalue("odd_host")
@@ -71,14 +79,10 @@ def test_half_a_jpeg_is_refused_however_it_ends(style, side):
         )
         for cut in range(100, stop, 397):
             for tail in (b"", END, bytes(len(data) - cut), bytes(len(data) - cut) + END):
+                if "progressive" in style and is_between_refinements(data, cut):
+                    continue  # see test_incomplete_jpegs.py
                 with pytest.raises(ImageError, match=r"(truncated|damaged) JPEG"):
                     decode(data[:cut] + tail, side=side)
-
-
-def test_a_progressive_jpeg_cut_between_scans_is_refused():
-    data = encode(scene(), "JPEG", progressive=True)
-    with pytest.raises(ImageError, match="truncated"):
-        decode(data[: data.rindex(b"\xff\xda")] + END)
 
 
 def test_endless_scans_are_refused():
@@ -208,7 +212,7 @@ def test_other_content(data, reason):
         decode(data)
 
 
-def test_raw_is_never_described_from_its_preview():
+def test_a_raw_file_that_libraw_refuses_is_not_read_as_a_tiff():
     preview = np.asarray(scene())
     for data in (
         tiff(preview, {50706: (1, 0x0401)}),
@@ -224,7 +228,7 @@ def test_raw_is_never_described_from_its_preview():
 
 def test_heic_without_its_extra(files, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ImageError, match=r"huesift\[heic\]"):
+    with pytest.raises(ImageError, match=r"huesift\[photos\]"):
         decode(files["HEIC"])
 
 

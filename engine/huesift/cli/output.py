@@ -152,12 +152,16 @@ def _clear_bars() -> None:
 
 
 def report_skipped(files: Sequence["huesift.Skipped"]) -> None:
-    """Name each skipped file with its reason, then count the reasons that recur."""
+    """Name each skipped file with its reason, then count the reasons that recur.
+
+    Files that only need an extra are counted and not named, as there is nothing to do about any one of them.
+    """
     for skipped in files:
-        say(f"skipped {skipped.key}: {skipped.reason}")
+        if not skipped.reason.endswith(huesift.MISSING_EXTRA):
+            say(f"skipped {skipped.key}: {skipped.reason}")
     for reason, count in Counter(skipped.reason for skipped in files).most_common():
-        if count > 1:
-            say(f"{count:,} files skipped: {reason}")
+        if count > 1 or reason.endswith(huesift.MISSING_EXTRA):
+            say(f"{counted(count, 'file')} skipped: {reason}")
 
 
 def report_summary(summary: "huesift.Summary") -> None:

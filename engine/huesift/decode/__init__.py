@@ -1,14 +1,15 @@
 """Bytes, Pillow images and arrays in; upright sRGB pixels out.
 
-`jpeg` is the short path. Each other format has an entry in `formats.FORMATS` and a reader that returns
-`frames.Contents`. `reading` runs the reader, and `display` turns a frame into what a viewer shows. Pillow is
-imported only for images that need it.
+`jpeg` is the short path, which `camera_raw` takes for its previews. Each other format has an entry in
+`formats.FORMATS` and a reader that returns `frames.Contents`. `reading` runs the reader, and `display` turns a
+frame into what a viewer shows. Pillow is imported only for images that need it.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.decode.formats import (
-    FORMAT_NAMES,
     HEAD_BYTES,
-    RAW_REASON,
     format_of,
     has_image_extension,
     is_image,
@@ -27,6 +26,7 @@ from huesift.decode.formats import (
 from huesift.decode.jpeg import decode_jpeg, raw_jpeg
 from huesift.decode.limits import MAX_BYTES, MAX_PIXELS, check_size
 from huesift.decode.picture import LOSSLESS, MAX_LABELS, Colour, Picture, Pixels, RawFrame
+from huesift.decode.tiff_pages import is_raw_file
 from huesift.errors import DecoderError, ImageError
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ __all__ = [
     "decode_frames",
     "edition",
     "has_image_extension",
+    "is_camera_raw",
     "is_image",
     "raw_frames",
 ]
@@ -54,7 +55,7 @@ _NOT_DAMAGE = (
 )  # fmt: skip
 #: This many pixels across and down tell most arrays from label maps, with no need to load Pillow.
 _GLANCE = 12
-_LIBRARIES = ("huesift", "imagecodecs", "isal", "pillow", "pillow-heif", "simplejpeg", "tifffile")
+_LIBRARIES = ("huesift", "imagecodecs", "isal", "pillow", "pillow-heif", "rawpy", "simplejpeg", "tifffile")
 
 
 def decode(
@@ -69,16 +70,19 @@ def decode(
     Reduced sides are rounded up. Arrays are neither reduced nor, if C-contiguous, copied. Transparency is
     flattened on `ground`; by default on white, or on gray if the picture would vanish there.
     """
-    if isinstance(image, np.ndarray):
-        return _from_array(image)
-    if isinstance(image, (bytearray, memoryview)):
-        image = bytes(image)
-    kind = _readable_format(image) if isinstance(image, bytes) else "image"
+    kind = "image"
     try:  # `_explained` would add a tenth to the time of a small JPEG
+        if isinstance(image, (bytearray, memoryview)):
+            image = bytes(image)
         if not isinstance(image, bytes):
-            return _from_object(image, side, ground)
+            return _from_array(image) if isinstance(image, np.ndarray) else _from_object(image, side, ground)
+        kind, image = _readable(image)
         if kind == "JPEG":
             return decode_jpeg(image, side)
+        if kind == "RAW":
+            from huesift.decode.camera_raw import decode_raw
+
+            return decode_raw(image, side)
         from huesift.decode.reading import pictures
 
         return next(pictures(image, kind, side, ground, limit=1))
@@ -90,8 +94,8 @@ def decode(
 
 def decode_frames(data: bytes, *, side: int | None) -> Iterator[Pixels]:
     """The pixels of every frame or page, decoded as they are asked for. The first is `decode`'s."""
-    kind = _readable_format(data)
-    if kind == "JPEG":
+    kind, data = _readable(data)
+    if kind in ("JPEG", "RAW"):
         yield decode(data, side=side).pixels
         return
     from huesift.decode.reading import pictures
@@ -103,7 +107,9 @@ def decode_frames(data: bytes, *, side: int | None) -> Iterator[Pixels]:
 
 def raw_frames(data: bytes) -> Iterator[RawFrame]:
     """The samples of every frame or page at the file's own depth, decoded as they are asked for."""
-    kind = _readable_format(data)
+    kind, data = _readable(data)
+    if kind == "RAW":
+        raise ImageError("the sensor data of a camera RAW file is not compared")
     with _explained(kind):
         if kind == "JPEG":
             yield raw_jpeg(data)
@@ -111,6 +117,14 @@ def raw_frames(data: bytes) -> Iterator[RawFrame]:
             from huesift.decode.reading import samples
 
             yield from samples(data, kind)
+
+
+def is_camera_raw(data: bytes) -> bool:
+    """Whether these are the bytes of a camera's RAW file, whatever it is named."""
+    kind = format_of(data)
+    with contextlib.suppress(ImageError, struct.error):  # a damaged TIFF is its reader's to explain
+        return kind == "RAW" or (kind == "TIFF" and is_raw_file(data))
+    return False
 
 
 @functools.cache
@@ -129,17 +143,26 @@ def edition() -> str:
     return digest.hexdigest()
 
 
-def _readable_format(data: bytes) -> str:
+def _readable(data: bytes) -> tuple[str, bytes]:
+    """The format and the bytes to decode: the file's own, or those of the JPEG that a JPEG XL file packs."""
     if len(data) > MAX_BYTES:
         raise ImageError(f"the file has {len(data):,} bytes, over the limit of {MAX_BYTES:,}: scale it down")
-    kind = format_of(data)
-    if kind == "RAW":
-        raise ImageError(RAW_REASON)
+    if data.startswith(b"\xff\xd8\xff"):  # quicker than the table
+        return "JPEG", data
+    kind = "RAW" if is_camera_raw(data) else format_of(data)
+    if kind == "JPEG XL":
+        with _explained(kind):
+            from huesift.decode.jpeg_xl import packed_jpeg
+
+            if jpeg := packed_jpeg(data):
+                return "JPEG", jpeg
     if kind:
-        return kind
+        return kind, data
     if not data:
         raise ImageError("the file is empty: restore it from another copy")
-    raise ImageError(f"not a {FORMAT_NAMES} image (it starts with {data[:12]!r}): convert it to one of these")
+    raise ImageError(
+        f"not a JPEG, PNG or other known kind of picture (it starts with {data[:12]!r}): convert it to PNG"
+    )
 
 
 @contextlib.contextmanager

@@ -16,6 +16,11 @@ class CodePoints(NamedTuple):
     primaries: int
     transfer: int
 
+    @property
+    def is_known(self) -> bool:
+        """Whether both code points are among those that are converted."""
+        return self.primaries in PRIMARIES and self.transfer in (*_LIKE_SRGB, _LINEAR, _PQ, _HLG)
+
 
 Profile = bytes | CodePoints | None
 Conversion = Callable[[Image.Image], Image.Image]
@@ -27,13 +32,15 @@ _SRGB_TOLERANCE = 2
 _ICC_MODES = {b"RGB ": "RGB", b"GRAY": "L", b"CMYK": "CMYK"}
 
 #: The x and y of red, green and blue, by code point: sRGB, BT.2020 and Display P3. All have the same white.
-_PRIMARIES = {
+PRIMARIES = {
     1: ((0.640, 0.300, 0.150), (0.330, 0.600, 0.060)),
     9: ((0.708, 0.170, 0.131), (0.292, 0.797, 0.046)),
     12: ((0.680, 0.265, 0.150), (0.320, 0.690, 0.060)),
 }
 _D65 = (0.9505, 1.0, 1.0891)
 _LINEAR, _PQ, _HLG = 8, 16, 18
+#: sRGB's own curve, and those of video and of a gamma of 2.2, which viewers show as they do sRGB.
+_LIKE_SRGB = (1, 4, 6, 13, 14, 15)
 #: Where HDR signals put the white of paper: 203 of 10,000 nits in PQ, and a signal of 75% in HLG.
 _PQ_WHITE, _HLG_WHITE = 0.0203, 0.265
 #: The finest table that Pillow takes; coarser ones miss the bend where a colour leaves sRGB.
@@ -83,7 +90,7 @@ def _cube(side: int) -> NDArray[np.float64]:
 
 
 def _to_xyz(primaries: int) -> NDArray[np.float64]:
-    x, y = np.array(_PRIMARIES[primaries])
+    x, y = np.array(PRIMARIES[primaries])
     columns = np.array([x, y, 1 - x - y])
     return np.asarray(columns * np.linalg.solve(columns, _D65))
 
@@ -103,7 +110,7 @@ def _light(signal: NDArray[np.float64], transfer: int) -> NDArray[np.float64]:
 
 
 def _from_code_points(points: CodePoints) -> Conversion | None:
-    primaries = points.primaries if points.primaries in _PRIMARIES else 1
+    primaries = points.primaries if points.primaries in PRIMARIES else 1
     if primaries == 1 and points.transfer not in (_LINEAR, _PQ, _HLG):
         return None
     matrix = np.linalg.solve(_to_xyz(1), _to_xyz(primaries))

@@ -8,7 +8,7 @@ import numpy as np
 
 from huesift.decode.boxes import check_whole
 from huesift.decode.colour import CodePoints
-from huesift.decode.formats import HEIC_REASON
+from huesift.decode.formats import MISSING_EXTRA
 from huesift.decode.frames import Contents, Frame, Frames, Samples
 from huesift.decode.picture import UNKNOWN_QUALITY
 from huesift.decode.tags import read_exif
@@ -19,7 +19,7 @@ def read(data: bytes) -> Contents:
     """List the top-level pictures, the primary one first."""
     check_whole(data, "HEIC")
     if not importlib.util.find_spec("pillow_heif"):
-        raise ImageError(HEIC_REASON)
+        raise ImageError(f"HEIC {MISSING_EXTRA}")
     import pillow_heif
 
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)

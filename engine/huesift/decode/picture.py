@@ -20,7 +20,7 @@ MAX_LABELS = 64
 _SHORT_SIDE_DIVISOR = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would add a tenth to the time of decoding a small JPEG
 class Picture:
     """The first frame of an image as a viewer shows it, and what its file says about it."""
 
@@ -47,6 +47,8 @@ class Picture:
     over the samples' own range, and only `raw_frames` tells whether two such images are equal."""
     format: str = ""
     """A key of `formats.FORMATS`, such as "JPEG". Empty for a Pillow image or an array."""
+    whole: bool = True
+    """False for a JPEG that lacks its last block or its last refinement scans."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,8 @@ class RawFrame:
     """As in `Picture`, for this frame."""
     lossless: bool = False
     """Whether `Picture.quality` is LOSSLESS."""
+    whole: bool = True
+    """As in `Picture`."""
 
 
 def upright(stored: NDArray[_Sample], orientation: int) -> NDArray[_Sample]:

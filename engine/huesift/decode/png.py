@@ -79,12 +79,14 @@ def read(data: bytes) -> Contents:
 
 
 def _profile(chunks: dict[bytes, bytes]) -> Profile:
-    if b"iCCP" in chunks:
+    """cICP outranks iCCP, which writers add for viewers that do not know the code points."""
+    points = CodePoints(*chunks[b"cICP"][:2]) if len(chunks.get(b"cICP", b"")) == 4 else None
+    if b"iCCP" in chunks and not (points and points.is_known):
         with contextlib.suppress(zlib.error):
             return zlib.decompressobj().decompress(
                 chunks[b"iCCP"].partition(b"\0")[2][1:], _MAX_PROFILE_BYTES
             )
-    return CodePoints(*chunks[b"cICP"][:2]) if len(chunks.get(b"cICP", b"")) == 4 else None
+    return points
 
 
 def _patch(stream: _Stream, chunks: dict[bytes, bytes], animated: bool) -> Patch:

@@ -1,4 +1,4 @@
-"""Walk the blocks of a JPEG, PNG, WebP or GIF file, for the readers here and for the inventory.
+"""Walk the blocks of a JPEG, PNG, WebP, GIF or Photoshop file, for the readers here and for the inventory.
 
 Each walk yields a block's kind and two offsets. A block that was cut short ends past the end of the data.
 """
@@ -7,9 +7,15 @@ import re
 import struct
 from collections.abc import Iterator
 
-JPEG_END = 0xD9
+JPEG_END, _SCAN = 0xD9, 0xDA
 #: The next JPEG marker that has a length, or the end marker.
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+_WITH_LENGTH = frozenset([*range(0xC0, 0xD0), *range(_SCAN, 0xFF)])
+#: Tables, restart intervals, application segments and comments may lie between two scans.
+_BETWEEN_SCANS = frozenset([0xC4, 0xCC, 0xDB, 0xDD, *range(0xE0, 0xF0), 0xFE])
+#: Scan data ends at any 0xFF but a stuffed one, a restart marker's or padding.
+_AFTER_SCAN = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
+_segment_start = struct.Struct(">BBH").unpack_from
 #: A frame of a WebP animation starts with its place, size and duration, and goes on with chunks of its own.
 WEBP_FRAME_HEADER = 16
 #: The kinds of GIF block, apart from extensions, whose kind is their label of 0-255.
@@ -19,27 +25,54 @@ _GIF_LEAD = re.compile(rb"[,!;]")
 Span = tuple[bytes, int, int]
 
 
-def jpeg_segments(data: bytes, at: int = 2) -> Iterator[tuple[int, int, int]]:
-    """Each marker, where it starts and where its segment ends, up to the end marker.
+def jpeg_segments(
+    data: bytes, at: int = 2, wanted: frozenset[int] = _WITH_LENGTH
+) -> Iterator[tuple[int, int, int]]:
+    """Each wanted marker, where it starts and where its segment ends, and lastly the end marker.
 
     The body starts 4 bytes after the marker. Scan data is passed over, and so are stray bytes, as in libjpeg.
     """
     last = len(data) - 4
     while True:
-        if (
-            at > last
-            or data[at] != 0xFF
-            or not (0xC0 <= data[at + 1] < 0xD0 or JPEG_END < data[at + 1] < 0xFF)
-        ):
+        lead, marker, length = _segment_start(data, at) if at <= last else (0, 0, 0)
+        if lead != 0xFF or marker not in _WITH_LENGTH:
             if not (found := _MARKER.search(data, at)):  # costs more than the test above, so it comes second
                 return
             at = found.start()
-            if data[at + 1] == JPEG_END:
+            marker, length = data[at + 1], int.from_bytes(data[at + 2 : at + 4])
+            if marker == JPEG_END:
                 yield JPEG_END, at, at + 2
                 return
-        length = data[at + 2] << 8 | data[at + 3] if at <= last else 0
-        start, at = at, at + 2 + (length if length > 2 else 2)
-        yield data[start + 1], start, at
+        end = at + 2 + (length if length > 2 else 2)
+        if marker in wanted:
+            yield marker, at, end
+        at = end
+
+
+def jpeg_scans(data: bytes, at: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each scan's header, from the first at `at` to whatever cannot lie between two."""
+    for marker, start, end in jpeg_segments(data, at):
+        if marker == _SCAN and start + 8 <= end <= len(data) and end - start == 8 + 2 * data[start + 4]:
+            yield start, end
+        elif marker not in _BETWEEN_SCANS:
+            return
+
+
+def jpeg_scans_end(data: bytes, at: int) -> int:
+    """The first marker after the last scan, or the end of the data. A sound file has its end marker there."""
+    found = _AFTER_SCAN.search(data, max((end for _, end in jpeg_scans(data, at)), default=at))
+    return found.start() if found else len(data)
+
+
+def photoshop_resources(data: bytes) -> Iterator[tuple[int, bytes, int, int]]:
+    """Each "8BIM" resource's number, name and body."""
+    at = 0
+    while data.startswith(b"8BIM", at) and at + 12 <= len(data):
+        number, name_length = struct.unpack_from(">HB", data, at + 4)
+        start = at + 6 + (name_length + 2 & ~1) + 4
+        end = start + int.from_bytes(data[start - 4 : start])
+        yield number, data[at + 7 : at + 7 + name_length], start, end
+        at = end + (end - start) % 2
 
 
 def png_chunks(data: bytes) -> Iterator[Span]:

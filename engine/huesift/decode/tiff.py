@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from PIL.ExifTags import Base as Tag
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from huesift.decode.formats import RAW_REASON
 from huesift.decode.frames import Contents, Frame, Frames, Samples
 from huesift.decode.limits import MAX_BYTES, check_size, truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY, upright
 from huesift.decode.tags import Directory, Tags
-from huesift.decode.tiff_pages import directories, is_raw, pages_of
+from huesift.decode.tiff_pages import directories, pages_of
 from huesift.errors import ImageError
 
 #: None, the fax codings, LZW, Deflate, PackBits, ThunderScan, LZMA, Zstandard and PNG.
@@ -48,10 +47,7 @@ def _unlogged() -> Iterator[None]:
 def read(data: bytes) -> Contents:
     """List the pages."""
     tags = Tags(data)
-    chain = directories(tags)
-    if any(is_raw(tags, directory) for directory in chain):
-        raise ImageError(RAW_REASON)
-    pages = pages_of(tags, chain)
+    pages = pages_of(tags, directories(tags))
     for page in pages.values():
         _check_whole(tags, page)
 

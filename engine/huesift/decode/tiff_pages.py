@@ -36,6 +36,15 @@ def directories(tags: Tags) -> list[Directory]:
     return chain
 
 
+def is_raw_file(data: bytes) -> bool:
+    """Whether a file that starts as a TIFF does is a camera's RAW file."""
+    tags = Tags(data)
+    # The first directory is asked first: some RAW files have a chain that leads nowhere.
+    return is_raw(tags, tags.directory(tags.first)[0]) or any(
+        is_raw(tags, each) for each in directories(tags)[1:]
+    )
+
+
 def is_raw(tags: Tags, directory: Directory) -> bool:
     """Whether the directory holds or points to sensor data. Its own pixels may be a mere preview."""
     below = tags.numbers(directory, _SUBDIRECTORIES)[:_SEARCHED_SUBDIRECTORIES]

@@ -4,14 +4,15 @@ import re
 import struct
 from collections import defaultdict
 
-from huesift.decode.segments import jpeg_segments
+from huesift.decode.jpeg_flaws import has_bytes_after_picture
+from huesift.decode.segments import JPEG_END, jpeg_scans_end, jpeg_segments
 from huesift.decode.tags import Tags
 from huesift.inventory import fields
 from huesift.inventory.exif import read_exif
-from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, Inventory, gaps, text_of
+from huesift.inventory.holdings import CREDENTIALS, UNKNOWN, VIDEO, Inventory, gaps, text_of
 from huesift.inventory.photoshop import RESOURCES, read_resources
 from huesift.inventory.profiles import hold_profile
-from huesift.inventory.trailers import hold_trailer
+from huesift.inventory.trailers import APPENDED, hold_trailer
 from huesift.inventory.xmp import read_xmp
 
 _SCAN, _APP0, _APP1, _APP2, _APP11, _DUCKY, _APP13, _ADOBE, _COMMENT = b"\xda\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
@@ -32,10 +33,12 @@ _PREVIEWS = range(0x010001, 0x010006)
 
 def read_jpeg(found: Inventory, data: bytes) -> None:
     """Read every segment, those between scans too, and what follows the end marker."""
-    at, in_scan = 2, False
+    at, in_scan, (scan, stop) = 2, False, _unmarked_end(data)
     parts: defaultdict[bytes, list[bytes]] = defaultdict(list)
     pictures: list[tuple[int, int]] = []
     for marker, start, end in jpeg_segments(data):
+        if start >= stop:
+            break
         found.step()
         if not in_scan and start - at >= _STRAY_BYTES:
             found.hold_bytes(UNKNOWN, "stray", data[at:start])
@@ -48,6 +51,24 @@ def read_jpeg(found: Inventory, data: bytes) -> None:
     if not in_scan:
         for trailer in gaps(data, [(0, at), *pictures]):
             hold_trailer(found, trailer)
+    elif has_bytes_after_picture(data[:stop]):  # only decoding could tell where they start
+        found.hold_bytes(VIDEO if data.find(b"ftyp", scan) > 0 else APPENDED, "trailer", data[scan:])
+    else:
+        hold_trailer(found, data[stop:])
+
+
+def _unmarked_end(data: bytes) -> tuple[int, int]:
+    """Where the first scan starts, and where the last one stops if no end marker follows it.
+
+    Phones leave the marker out before the video of a panorama, whose bytes would pass for segments.
+    """
+    scan = next((start for marker, start, _ in jpeg_segments(data) if marker == _SCAN), len(data))
+    stop = at = jpeg_scans_end(data, scan)
+    for marker, start, end in jpeg_segments(data, stop):
+        if start != at or marker in _CODING:
+            return scan, len(data) if (marker, start) == (JPEG_END, at) else stop
+        at = end
+    return scan, stop
 
 
 def _read_segment(found: Inventory, marker: int, body: bytes, parts: dict[bytes, list[bytes]]) -> None:

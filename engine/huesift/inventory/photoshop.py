@@ -3,6 +3,7 @@
 import re
 import struct
 
+from huesift.decode.segments import photoshop_resources
 from huesift.inventory import fields
 from huesift.inventory.holdings import DAMAGED, Fragment, Inventory, digest, is_padding, text_of
 from huesift.inventory.profiles import hold_profile
@@ -49,14 +50,11 @@ _INSTRUCTIONS, _FACEBOOK = 40, re.compile(rb"FBMD[0-9a-f]+")
 def read_resources(found: Inventory, data: bytes) -> None:
     """Read a run of "8BIM" resources."""
     at = 0
-    while data.startswith(b"8BIM", at) and at + 12 <= len(data):
+    for kind, name, start, end in photoshop_resources(data):
         found.step()
-        kind, name_length = struct.unpack_from(">HB", data, at + 4)
-        start = at + 6 + (name_length + 2 & ~1) + 4
-        end = start + int.from_bytes(data[start - 4 : start])
         if end > len(data):
             break
-        _hold_resource(found, kind, data[at + 7 : at + 7 + name_length], data[start:end])
+        _hold_resource(found, kind, name, data[start:end])
         at = end + (end - start) % 2
     _hold_rest(found, data, at)
 

@@ -2,6 +2,7 @@
 
 from huesift.inventory.holdings import GAIN_MAP, SECOND_PICTURE, VIDEO, Inventory
 
+APPENDED = "appended data"
 #: How far into a trailer its kind is looked for: Samsung puts a short record before a video.
 _HEAD = 1024
 
@@ -17,6 +18,6 @@ def hold_trailer(found: Inventory, data: bytes) -> None:
     elif b"\xff\xd8\xff" in head:
         name = SECOND_PICTURE
     else:
-        name = "appended data"
+        name = APPENDED
     if data != b"\xff\xd9":  # some encoders end a JPEG twice
         found.hold_bytes(name, "trailer", data)

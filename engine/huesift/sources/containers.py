@@ -26,7 +26,7 @@ Member = tuple[str, int, int, int, bytes | None]
 
 def worth_reading(name: str, size: int, head: bytes) -> bool:
     """Whether to read the rest of a file that starts with `head`. A large one needs more than a picture's name."""
-    return is_image(name, head) if size < LARGE else size <= MAX_BYTES and format_of(head) is not None
+    return is_image(name, head) and (size < LARGE or (size <= MAX_BYTES and format_of(head) is not None))
 
 
 class Container(abc.ABC):

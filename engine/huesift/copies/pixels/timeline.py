@@ -13,6 +13,8 @@ from huesift.decode.picture import Pixels
 _GIF_ROUNDING, _ROUNDING = 10, 1
 #: Browsers show a frame of at most the first many milliseconds for the second.
 _UNSET, _DEFAULT_DURATION = 10, 100
+#: Pages have no times, and those of JPEG XL are not read.
+_UNTIMED = ("TIFF", "JPEG XL")
 
 #: The number of a frame in each of the two files.
 FramePair = tuple[int, int]
@@ -25,9 +27,9 @@ class Timeline:
         self._images = base, other
         self._durations = ours, theirs = _durations(base), _durations(other)
         self._rounding = _GIF_ROUNDING if base.is_gif or other.is_gif else _ROUNDING
-        #: Pages have no times, so only their order counts.
+        #: Without times, only the order counts.
         self._timed = all(
-            image.picture.format != "TIFF" and image.picture.frames > 1 for image in self._images
+            image.picture.format not in _UNTIMED and image.picture.frames > 1 for image in self._images
         )
         self._equally_long = abs(ours.sum() - theirs.sum()) < self._rounding * max(len(ours), len(theirs))
 

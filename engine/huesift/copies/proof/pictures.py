@@ -8,14 +8,19 @@ from numpy.typing import NDArray
 from huesift.copies.proof.derivation import came_first, derives
 from huesift.copies.proof.still import Still
 from huesift.copies.proof.surplus import EARLIER, OWN_PIXELS
-from huesift.decode import raw_frames
+from huesift.decode import is_camera_raw, raw_frames
 from huesift.decode.picture import RawFrame
 
 Phrases = tuple[str, ...]
 
+#: By whether a file is camera RAW, when either of a pair is. A preview proves nothing, and the RAW file holds more.
+_BESIDE_RAW = {True: ("sensor data", EARLIER), False: ("a developed picture",)}
+
 
 def picture_surplus(first: bytes, second: bytes) -> tuple[Phrases, Phrases]:
     """For each file, what its pixels hold that the other's are not shown to. Frames are read in turn."""
+    if any(raw := (is_camera_raw(first), is_camera_raw(second))):
+        return _BESIDE_RAW[raw[0]], _BESIDE_RAW[raw[1]]
     pairs = zip_longest(raw_frames(first), raw_frames(second))
     head, following = next(pairs), next(pairs, None)
     if following is None:
@@ -38,8 +43,11 @@ def _own_frames(first: RawFrame, other: RawFrame) -> Phrases:
 
 
 def _of_stills(first: Still, second: Still) -> tuple[Phrases, Phrases]:
-    if _equal(first.frame, second.frame):
+    is_equal, whole = _equal(first.frame, second.frame), (first.frame.whole, second.frame.whole)
+    if is_equal and (whole[0] == whole[1] or first.is_lossless or second.is_lossless):
         return _beyond_equal(first, second), _beyond_equal(second, first)
+    if not all(whole):
+        return _beside_incomplete(first, second), _beside_incomplete(second, first)
     if first.is_data or second.is_data:
         return ("samples of its own",), ("samples of its own",)
     first_goes, second_goes = derives(second, first), derives(first, second)
@@ -47,6 +55,12 @@ def _of_stills(first: Still, second: Still) -> tuple[Phrases, Phrases]:
         return _unproved(first, second), _unproved(second, first)
     more = ("finer detail",) if first.shape == second.shape else ("more pixels",)
     return ((), more) if first_goes else (more, ())
+
+
+def _beside_incomplete(still: Still, other: Still) -> Phrases:
+    """What a file holds when either is a JPEG that lacks its end. Such a file stands for no other."""
+    larger = ("more pixels",) if still.shape > other.shape else ()
+    return OWN_PIXELS + larger + (() if other.frame.whole else ("a part that the other file lacks",))
 
 
 def _unproved(still: Still, other: Still) -> Phrases:
