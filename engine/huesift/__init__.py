@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from huesift.copies.keeper import check_keep as check_keep
     from huesift.copies.lookup import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
-    from huesift.demo import draw_demo as draw_demo
     from huesift.decode.formats import MISSING_EXTRA as MISSING_EXTRA
+    from huesift.demo import draw_demo as draw_demo
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
     from huesift.describe.voters import METHODS as METHODS

@@ -178,6 +178,8 @@ def report_summary(summary: "huesift.Summary") -> None:
     parts.append(f"{len(summary.skipped):,} skipped")
     if summary.too_small:
         parts.append(f"{summary.too_small:,} too small")
+    if summary.online_only:
+        parts.append(f"{counted(summary.online_only, 'online-only file')} left alone")
     if summary.other_files:
         parts.append(f"{counted(summary.other_files, 'other file')} passed over")
     say(", ".join(parts))

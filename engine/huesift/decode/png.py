@@ -3,12 +3,10 @@
 import contextlib
 import struct
 import sys
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from isal import isal_zlib
 from PIL import Image
 
 from huesift.decode.colour import CodePoints, Profile
@@ -17,6 +15,7 @@ from huesift.decode.limits import truncated
 from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
 from huesift.decode.segments import png_chunks
 from huesift.decode.tags import read_exif
+from huesift.deflate import zlib
 
 _GRAY, _RGB, _PALETTE, _GRAY_ALPHA = 0, 2, 3, 4
 _CHANNELS = {_GRAY: 1, _RGB: 3, _PALETTE: 1, _GRAY_ALPHA: 2, 6: 4}
@@ -146,7 +145,7 @@ def _unpacker(stream: _Stream, size: tuple[int, int], bits: int, interlaced: int
     """Inflate a frame of `bits` bits a pixel, and return what makes an image of its rows."""
     compressed, length = b"".join(stream.parts), _stored_size(size, bits, interlaced)
     # Room for one byte more takes the decompressor on to the checksum, and no further into surplus data.
-    stored = isal_zlib.decompressobj().decompress(compressed, length + 1)
+    stored = zlib.decompressobj().decompress(compressed, length + 1)
     if len(stored) < length:  # Pillow would leave the missing rows black
         raise truncated("PNG")
     # Pillow gives the same pixels more slowly, and spares loading numba where only pictures are shown.
