@@ -4,7 +4,7 @@ import functools
 import json
 import logging
 import os
-import signal
+import time
 
 import boto3
 import fsspec
@@ -25,7 +25,9 @@ from huesift.ingest.reading import read_chunk
 from huesift.opening import refs
 from huesift.sources import remote
 from huesift.sources.content import prepared, read_ref
-from huesift.workers.pool import Workers
+from huesift.workers import processes
+from huesift.workers.budget import FILES
+from huesift.workers.pool import Failed, Workers
 from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
 
 COMMAND = "from huesift.cli import main; main()"
@@ -198,7 +200,7 @@ def read_then_die(flag, job, chunk):
     assert outcome.batch is None
     if not flag.exists():
         flag.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
     return outcome
 
 
@@ -220,6 +222,21 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(index, client, 
     assert clustered.store.check() == []
     assert counts(clustered.add(root.rename(tmp_path / "q"))) == {"moved": 55, "skipped": 1}
     assert sum(fold_pictures(count, tmp_path / "q", workers=clustered.workers)) == 55
+
+
+def hang_on_zero(number):
+    if not number:
+        with FILES.reserved(1 << 40):
+            time.sleep(30)
+    with FILES.reserved(1 << 40):
+        time.sleep(0.4)  # a batch may take longer than the limit, which is for each item
+    return number
+
+
+def test_a_hung_item_on_a_cluster_fails_alone_and_frees_its_memory(client, monkeypatch):
+    monkeypatch.setattr(processes, "HANG_SECONDS", 1)
+    for items, expected in (([0, 1], [Failed("reading it hung for 1 s"), 1]), ([1, 2, 3], [1, 2, 3])):
+        assert list(Workers(client=client).map_items(hang_on_zero, (item for item in items), heavy=True)) == expected
 
 
 def test_the_command_line_on_a_cluster(index, client, upload, tmp_path):

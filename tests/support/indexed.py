@@ -67,7 +67,7 @@ class Indexed:
         return sorted(snapshot.keys(snapshot.slots(broken=broken)))
 
     def names(self, root):
-        return [key.removeprefix(f"{root}{os.sep}") for key in self.keys()]
+        return [key.removeprefix(f"{root}{os.sep}").replace(os.sep, "/") for key in self.keys()]
 
     def labels(self):
         snapshot = self.store.snapshot()
