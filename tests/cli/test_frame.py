@@ -20,7 +20,7 @@ from huesift.ingest.adding import Skipped, Summary
 from tests.support.listed import put, record, save
 
 HUESIFT = [sys.executable, "-m", "huesift"]
-NAMES = ["=1+1", " @SUM(A1)", "-2", "a;=1", "bell\a\x1b[2J\x9b\u202e\n", os.fsdecode(b"caf\xe9"), "写真"]
+NAMES = ["=1+1", " @SUM(A1)", "-2", "a;=1", "bell\a\x1b[2J\x9b\u202e\n", "caf\udce9", "写真"]
 
 
 def test_help_loads_nothing_heavy():

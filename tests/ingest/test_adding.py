@@ -6,6 +6,8 @@ import io
 import json
 import os
 import shutil
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -26,6 +28,7 @@ from huesift.sources.entries import FILE, Entry
 from huesift.sources.rules import Rules
 from huesift.workers.pool import Workers
 from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, pixels, python, write
+from tests.support.platforms import WINDOWS, needs_symlinks
 
 
 @pytest.fixture
@@ -73,7 +76,7 @@ def test_an_unchanged_run_needs_no_numba_and_no_process(index, photos):
     index.add(photos)
     write(photos, {"new.txt": b"text"})
     code = (
-        "import os, sys; from huesift.cli import main; del os.fork\n"
+        "import os, sys; from huesift.cli import main; vars(os).pop('fork', 0)\n"
         "try: main(sys.argv[1:])\n"
         "finally: print(sorted({'numba', 'PIL', 'fsspec', 'distributed'} & set(sys.modules)))"
     )
@@ -85,8 +88,8 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(index, tmp_path):
     path = write(tmp_path / "p", {"a.jpg": jpeg(1).ljust(4000)}) / "a.jpg"
     index.add(path.parent)
     before, status = index.contents(), path.stat()
-    while path.stat().st_ctime_ns == status.st_ctime_ns:
-        path.write_bytes(jpeg(2).ljust(4000))
+    time.sleep(0.05)  # past the tick of the file system's clock
+    path.write_bytes(jpeg(2).ljust(4000))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert counts(index.add(path.parent)) == {"added": 1}
     assert len(index.keys()) == 1 and index.contents() != before
@@ -140,7 +143,7 @@ def test_an_empty_mount_point_drops_nothing(index, photos, where):
 def test_a_missing_source_drops_nothing(index, photos):
     index.add(photos)
     shutil.rmtree(photos / "sub")
-    with pytest.raises(InputError, match="sub: No such file"):
+    with pytest.raises(InputError, match=r"cannot read .*sub: "):
         index.add(photos / "sub")
     assert counts(index.add([photos / "sub", photos])) == {"unchanged": 2, "skipped": 1}
     assert len(index.keys()) == 3
@@ -226,6 +229,7 @@ def test_data_images_of_an_earlier_release_are_described_again_once(index, photo
     assert index.contents() == fresh.contents()
 
 
+@pytest.mark.skipif(WINDOWS, reason="there a truncated file is written out in full")
 def test_huge_files_are_judged_by_their_head_and_match_nothing(index, tmp_path):
     root = write(tmp_path / "p", {"a.jpg": jpeg(1), "b": jpeg(1), "film.mov": b"not a picture"})
     for path in root.iterdir():
@@ -275,6 +279,7 @@ def test_min_size_passes_over_and_drops_nothing(index, photos):
     assert len(index.add(photos, min_size=40).ids) == 1 and len(index.keys()) == 4
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows these names")
 def test_any_name_and_any_extension(index, tmp_path):
     names = [
         "A.JPG",
@@ -308,6 +313,7 @@ def test_junk_and_our_own_folders_are_skipped(photos):
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@needs_symlinks
 def test_a_file_reached_many_ways_is_one_file(index, photos, tmp_path, order):
     outside = write(tmp_path / "outside", {"d.jpg": jpeg(4)})
     write(tmp_path, {"beside.jpg": jpeg(5)})
@@ -329,6 +335,7 @@ def test_a_file_reached_many_ways_is_one_file(index, photos, tmp_path, order):
     assert counts(index.add(sources[::-order])) == {"unchanged": 4}
 
 
+@needs_symlinks
 def test_a_file_reached_in_separate_runs_is_one_file(index, photos, tmp_path):
     links = tmp_path / "links"
     links.mkdir()
@@ -341,6 +348,7 @@ def test_a_file_reached_in_separate_runs_is_one_file(index, photos, tmp_path):
     assert index.names(tmp_path) == ["links/hard.jpg", "photos/a.jpg", "photos/sub/c.jpg"]
 
 
+@needs_symlinks
 def test_a_link_to_an_absent_disk_drops_nothing(index, photos, tmp_path):
     (photos / "disk").symlink_to(write(tmp_path / "disk", jpegs(1, 10)))
     index.add(photos)

@@ -152,7 +152,9 @@ def test_a_file_stays_if_the_other_disk_drops_its_tags(pair, far, monkeypatch):
 def test_macos_is_asked_to_copy_extended_attributes(monkeypatch):
     calls = []
     monkeypatch.setattr(attributes, "sys", types.SimpleNamespace(platform="darwin"))
-    monkeypatch.setattr(attributes, "_libc", lambda: types.SimpleNamespace(copyfile=lambda *a: calls.append(a)))
+    monkeypatch.setattr(
+        attributes, "_libc", lambda: types.SimpleNamespace(copyfile=lambda *a: calls.append(a))
+    )
     attributes.copy_attributes("a", "b")
     assert calls == [(b"a", b"b", None, 4)]
 
@@ -215,7 +217,9 @@ def test_compacting_leaves_no_removed_row_on_disk(index):
         index.store.compact()
     index.store.commit(remove=ids[-1:])
     index.store.compact()
-    assert [any(key in data for data in contents(index.store.path).values()) for key in (b"secret4", b"secret5")] == [
+    assert [
+        any(key in data for data in contents(index.store.path).values()) for key in (b"secret4", b"secret5")
+    ] == [
         True,
         False,
     ]

@@ -27,7 +27,13 @@ def test_only_names_of_files_are_expanded(tmp_path, monkeypatch):
 
 
 def test_a_pattern_excludes_at_any_depth_and_pipes_carry_utf8(tmp_path):
-    files = {"a.gif": jpeg(1), "b.gif": jpeg(2), "sub/c.gif": jpeg(3), "sub/d.jpg": jpeg(4), "sub/写真.jpg": b""}
+    files = {
+        "a.gif": jpeg(1),
+        "b.gif": jpeg(2),
+        "sub/c.gif": jpeg(3),
+        "sub/d.jpg": jpeg(4),
+        "sub/写真.jpg": b"",
+    }
     root = write(tmp_path / "p", files)
     command = [sys.executable, "-c", AS_ON_WINDOWS, "index", "*", "--exclude", "*.gif", "--index", "../index"]
     result = subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8")

@@ -18,6 +18,7 @@ from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.contents import Contents, Likeness
 from huesift.review.journal import JOURNAL
 from tests.support.listed import contents, copy, group, put, record, save
+from tests.support.platforms import SYMLINKS
 
 #: Every call that changes the disk, or makes a change durable.
 CALLS = [(os, name) for name in ("rename", "link", "unlink", "mkdir", "rmdir", "fsync", "utime")]
@@ -147,7 +148,7 @@ def test_source_stays_unless_the_copy_is_right(tmp_path, shelf, monkeypatch, mis
 
 NAMES = st.sampled_from([f"{folder}/{name}.jpg" for folder in ("x", "y") for name in "abc"])
 SPELLINGS = st.builds(
-    lambda name, alias: name.replace("x/", "alias/") if alias else name, NAMES, st.booleans()
+    lambda name, alias: name.replace("x/", "alias/") if alias and SYMLINKS else name, NAMES, st.booleans()
 )
 COPIES = st.fixed_dictionaries(
     {
@@ -171,7 +172,7 @@ def change(photos, how, name, other):
         path.write_bytes(b"new " + name.encode())
     elif path != other:
         path.unlink(missing_ok=True)
-        if how == "symlink":
+        if how == "symlink" and SYMLINKS:
             path.symlink_to(other)
         elif how == "hard link" and other.is_file():
             os.link(other.resolve(), path)
@@ -197,7 +198,8 @@ def test_no_groups_file_loses_a_picture(monkeypatch, pictures, lines, changes):
         photos, aside = root / "photos", root / "aside"
         for (parent, name), data in zip(itertools.product("xy", "abc"), pictures, strict=True):
             put(photos / parent / f"{name}.jpg", data)
-        (photos / "alias").symlink_to("x")
+        if SYMLINKS:
+            (photos / "alias").symlink_to("x", target_is_directory=True)
         records, pinned = [], []
         for keep, entries in lines:
             copies = [

@@ -16,6 +16,7 @@ from huesift.errors import InputError
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.journal import JOURNAL, locked
 from tests.support.listed import contents, copy, facts, group, put, record, save
+from tests.support.platforms import needs_symlinks
 
 
 @pytest.fixture
@@ -95,9 +96,15 @@ def test_groups_from_python(aside, pair):
         (lambda keep, copy: keep.unlink(), "its keeper is gone"),
         (lambda keep, copy: keep.write_bytes(b"two picture"), "its keeper has changed since the sweep"),
         (lambda keep, copy: copy.write_bytes(b"two picture"), "it has changed since the sweep"),
-        (lambda keep, copy: (keep.unlink(), keep.symlink_to(copy)), "it and its keeper are one file"),
+        pytest.param(
+            lambda keep, copy: (keep.unlink(), keep.symlink_to(copy)),
+            "it and its keeper are one file",
+            marks=needs_symlinks,
+        ),
         (lambda keep, copy: (keep.unlink(), os.link(copy, keep)), "it and its keeper are one file"),
-        (lambda keep, copy: (copy.unlink(), copy.symlink_to(keep)), "it is a link"),
+        pytest.param(
+            lambda keep, copy: (copy.unlink(), copy.symlink_to(keep)), "it is a link", marks=needs_symlinks
+        ),
     ],
 )
 def test_stale_pair_stays(aside, pair, late, damage, reason):
@@ -114,6 +121,7 @@ def test_group_without_its_keeper_is_left_whole(clear, photos, pair):
     assert set(clear(line).values()) == {"stay: its keeper is gone"}
 
 
+@needs_symlinks
 def test_keepers_never_move_under_any_spelling(clear, photos, pair):
     keep, other = pair
     (photos / "alias").symlink_to(other.parent)
@@ -122,6 +130,7 @@ def test_keepers_never_move_under_any_spelling(clear, photos, pair):
     assert all(step.startswith("stay") for step in outcome.values()) and len(contents(photos)) == 2
 
 
+@needs_symlinks
 def test_target_of_a_link_stays(clear, photos, pair):
     (photos / "album" / "best").mkdir(parents=True)
     (photos / "album" / "best" / "link.jpg").symlink_to(pair[1])
@@ -166,6 +175,7 @@ def test_unfit_folders_are_refused(tmp_path, photos, aside, pair):
     assert back.reason == "its keeper is in a folder of moved files"
 
 
+@needs_symlinks
 def test_link_inside_the_folder_is_not_followed(clear, tmp_path, aside, pair):
     aside.mkdir()
     (tmp_path / "outside").mkdir()

@@ -236,7 +236,10 @@ def hang_on_zero(number):
 def test_a_hung_item_on_a_cluster_fails_alone_and_frees_its_memory(client, monkeypatch):
     monkeypatch.setattr(processes, "HANG_SECONDS", 1)
     for items, expected in (([0, 1], [Failed("reading it hung for 1 s"), 1]), ([1, 2, 3], [1, 2, 3])):
-        assert list(Workers(client=client).map_items(hang_on_zero, (item for item in items), heavy=True)) == expected
+        assert (
+            list(Workers(client=client).map_items(hang_on_zero, (item for item in items), heavy=True))
+            == expected
+        )
 
 
 def test_the_command_line_on_a_cluster(index, client, upload, tmp_path):

@@ -32,7 +32,9 @@ class Status:
     """A file's status, with some fields as another system would give them."""
 
     def __init__(self, real, **fields):
-        self.__dict__.update({name: getattr(real, name) for name in dir(real) if name.startswith("st_")} | fields)
+        self.__dict__.update(
+            {name: getattr(real, name) for name in dir(real) if name.startswith("st_")} | fields
+        )
 
 
 def change_statuses(monkeypatch, fields_for):

@@ -17,7 +17,9 @@ from huesift.ingest import adding
 from huesift.ingest.reading import read_chunk
 from huesift.workers import processes
 from huesift.workers.pool import Crashed, Failed, Workers, deadline
+from tests.support.forking import needs_fork
 from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
+from tests.support.platforms import WINDOWS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -38,7 +40,7 @@ def obey(order):
         raise InputError("no")
     if isinstance(order, os.PathLike) and not order.exists():
         order.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
     return order
 
 
@@ -63,7 +65,7 @@ def test_a_death_costs_only_its_task(isolated, tmp_path, monkeypatch):
     results = list(isolated.map(obey, tasks, heavy=False))
     assert [r.task if isinstance(r, Crashed) else r for r in results] == tasks
     crash, hang = (r.reason for r in results if isinstance(r, Crashed))
-    assert "Segmentation" in crash and "hung" in hang
+    assert ("crashed" if WINDOWS else "Segmentation") in crash and "hung" in hang
 
 
 def test_processes_are_reused_and_replaced_and_closed(isolated):
@@ -94,11 +96,14 @@ def _in_daemon(pipe):
 def test_small_jobs_and_daemons_use_threads():
     assert set(Workers(2).map(pid, range(4), heavy=False)) == {os.getpid()}
     near, far = multiprocessing.Pipe()
-    daemon = multiprocessing.get_context("fork").Process(target=_in_daemon, args=(far,), daemon=True)
+    daemon = multiprocessing.get_context("spawn" if WINDOWS else "fork").Process(
+        target=_in_daemon, args=(far,), daemon=True
+    )
     daemon.start()
     assert near.poll(30) and near.recv() == {daemon.pid}
 
 
+@needs_fork
 def test_a_script_without_a_main_guard_that_forks(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, sys\n"
@@ -175,6 +180,7 @@ main(sys.argv[1:])
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the workers inherit the stalling decoder by a fork")
 @pytest.mark.parametrize("interrupt", [True, False], ids=["Ctrl-C", "kill"])
 def test_a_stopped_run_leaves_no_worker_and_carries_on(tmp_path, interrupt):
     root = write(tmp_path / "p", jpegs(60))

@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -139,7 +138,9 @@ def expand_sources(args: Iterable[str]) -> list[str]:
             letters = b"".join(name for name in names if by_nul and len(name) == 1)
             if data.startswith(_UTF16_MARKS) or (len(letters) > 2 and set(letters) & set(b"/\\.\n")):
                 raise InputError("the list on standard input is UTF-16; save it as UTF-8")
-            sources.extend(os.fsdecode(name) for name in names if name.strip())
+            sources.extend(
+                name.decode(sys.getfilesystemencoding(), "surrogateescape") for name in names if name.strip()
+            )
         else:
             sources.append(arg)
     return sources
