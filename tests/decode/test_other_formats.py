@@ -47,6 +47,11 @@ def text(samples):
     return " ".join(map(str, samples.ravel())).encode()
 
 
+def bmp(samples, masks):
+    header = struct.pack("<2s8xIIiiHHI20x3I", b"BM", 66, 40, *samples.shape[1::-1], 1, 32, 3, *masks)
+    return header + np.pad(samples, ((0, 0), (0, 0), (0, 1))).tobytes()
+
+
 def icon(samples, **options):
     return encode(Image.fromarray(samples), "ICO", sizes=[(48, 32), (96, 64)], **options)
 
@@ -72,6 +77,7 @@ CASES = {
     "float.pfm": (lambda: b"PF\n96 64\n-1.0\n" + DEEP[::-1].astype("<f4").tobytes(), DEEP.astype("f4")),
     "png.ico": (lambda: icon(RGBA), RGBA),
     "bitmap.ico": (lambda: icon(RGBA, bitmap_format="bmp"), RGBA),
+    "fields.bmp": (lambda: bmp(RGB[::-1, :, [1, 2, 0]], (0xFF0000, 0xFF, 0xFF00)), RGB),
     "plain.dds": (lambda: encode(IMAGE, "DDS"), RGB),
     "alpha.dds": (lambda: encode(Image.fromarray(RGBA), "DDS"), RGBA),
     "plain.psd": (lambda: psd(RGB), RGB),

@@ -186,10 +186,10 @@ def test_a_failure_of_ours_is_reported_but_not_stored(index, photos, monkeypatch
     pack(photos / "more.tar.gz", {"b.jpg": jpeg(2), "d.jpg": jpeg(4)})
     real = reading.decode
 
-    def failing(data, side):
+    def failing(data, **options):
         if data == jpeg(2):
             raise error
-        return real(data, side=side)
+        return real(data, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(reading, "decode", failing)
@@ -214,8 +214,8 @@ def test_data_images_of_an_earlier_release_are_described_again_once(index, photo
     Image.fromarray(pixels(2)[..., 0].astype(np.uint16)).save(photos / "depth.png")
     real = reading.decode
 
-    def as_released(data, side):
-        picture = real(data, side=side)
+    def as_released(data, **options):
+        picture = real(data, **options)
         return dataclasses.replace(picture, pixels=picture.pixels * 0) if picture.is_data else picture
 
     with monkeypatch.context() as patch:

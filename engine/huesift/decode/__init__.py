@@ -63,12 +63,16 @@ def decode(
     *,
     side: int | None = None,
     ground: Colour | None = None,
+    rough: bool = False,
 ) -> Picture:
     """The first frame of an image as a viewer shows it. Raises ImageError with the reason if it has none.
 
     With `side`, the pixels may be reduced by a power of two that leaves at least `side` squared of them.
     Reduced sides are rounded up. Arrays are neither reduced nor, if C-contiguous, copied. Transparency is
     flattened on `ground`; by default on white, or on gray if the picture would vanish there.
+
+    `rough` pixels are for describing, and never for a verdict: they may be a large JPEG's block means, which differ
+    from the library's by a level or two, or a HEIC's thumbnail, which may be stale.
     """
     kind = "image"
     try:  # `_explained` would add a tenth to the time of a small JPEG
@@ -78,11 +82,16 @@ def decode(
             return _from_array(image) if isinstance(image, np.ndarray) else _from_object(image, side, ground)
         kind, image = _readable(image)
         if kind == "JPEG":
-            return decode_jpeg(image, side)
+            return decode_jpeg(image, side, rough)
         if kind == "RAW":
             from huesift.decode.camera_raw import decode_raw
 
-            return decode_raw(image, side)
+            return decode_raw(image, side, rough)
+        if kind == "HEIC" and rough and side:
+            from huesift.decode.heic import from_thumbnail
+
+            if picture := from_thumbnail(image, side, ground):
+                return picture
         from huesift.decode.reading import pictures
 
         return next(pictures(image, kind, side, ground, limit=1))

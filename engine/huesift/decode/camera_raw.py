@@ -24,7 +24,7 @@ _DEVELOPING_BYTES = 16
 _MAX_PHOTOSITES_A_BYTE = 64
 
 
-def decode_raw(data: bytes, side: int | None) -> Picture:
+def decode_raw(data: bytes, side: int | None, rough: bool) -> Picture:
     """The picture as the camera rendered it. Its width and height are the preview's, not the sensor's."""
     if not importlib.util.find_spec("rawpy"):
         raise ImageError(f"camera RAW {MISSING_EXTRA}")
@@ -33,7 +33,7 @@ def decode_raw(data: bytes, side: int | None) -> Picture:
     try:
         with rawpy.RawPy() as raw:  # `imread` warns in a forked process
             raw.open_buffer(io.BytesIO(data))
-            picture = _preview(raw, side) or _from_pixels(_develop(raw, len(data)), side)
+            picture = _preview(raw, side, rough) or _from_pixels(_develop(raw, len(data)), side)
     except (rawpy.LibRawError, OSError) as error:
         detail = error.args[0].decode() if isinstance(error.args[0], bytes) else error
         raise ImageError(
@@ -45,7 +45,7 @@ def decode_raw(data: bytes, side: int | None) -> Picture:
     return Picture(picture.pixels, picture.width, picture.height, 8, 1, *facts, picture.quality, format="RAW")
 
 
-def _preview(raw: Any, side: int | None) -> Picture | None:
+def _preview(raw: Any, side: int | None, rough: bool) -> Picture | None:
     """The largest preview, upright, unless it is tiny or unreadable."""
     import rawpy
 
@@ -58,7 +58,7 @@ def _preview(raw: Any, side: int | None) -> Picture | None:
         if orientation > 4 and (width - height) * (sizes.width - sizes.height) < 0:
             orientation = 1  # a converter has turned it already
         if isinstance(preview, bytes):
-            return decode_jpeg(preview, side, orientation if sizes.flip else None)
+            return decode_jpeg(preview, side, rough, orientation if sizes.flip else None)
         return _from_pixels(upright(preview, orientation), side)
     return None
 

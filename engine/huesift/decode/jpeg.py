@@ -30,13 +30,19 @@ _frame_header = struct.Struct(">BHHB").unpack_from
 
 #: libjpeg-turbo reduces by at most this factor.
 _MAX_SCALE = 8
+#: From this size, reading only the DC terms repays building the tables for a new Huffman code.
+_MEANS_FROM_BYTES = 100_000
+#: A rough picture is reduced before its colours are converted, until it has about this many pixels a side.
+_LEAST_SIDE = 128
 #: The sum of the standard's example luminance table, which libjpeg uses at quality 50.
 _STANDARD_TABLE_SUM = 3688
 #: The place in a block of each step of a table: along the diagonals, to and fro.
 _ZIGZAG = sorted(range(64), key=lambda at: (diagonal := at // 8 + at % 8, at if diagonal % 2 else -at))
 
 
-def decode_jpeg(data: bytes, side: int | None, orientation: int | None = None) -> Picture:
+def decode_jpeg(
+    data: bytes, side: int | None, rough: bool = False, orientation: int | None = None
+) -> Picture:
     """Decode the first picture of a JPEG or MPO file. `orientation` overrides that in its EXIF."""
     layout, tables, exif, profile = _read_header(data)
     width, height, components = layout.width, layout.height, layout.components
@@ -44,18 +50,31 @@ def decode_jpeg(data: bytes, side: int | None, orientation: int | None = None) -
     factor = reduction(width, height, side)
     scale = factor if factor < _MAX_SCALE else _MAX_SCALE
     memory = _memory(layout, scale)
-    if memory < SHARE and components != 4 and not profile and orientation == 1:
+    by_means = rough and scale == _MAX_SCALE and layout.refined and len(data) >= _MEANS_FROM_BYTES
+    if memory < SHARE and components != 4 and not (profile or by_means) and orientation == 1:
         pixels, whole = decompress(data, layout, scale, "RGB")
     else:
-        with DECODING.reserved(memory):
-            pixels, whole = decompress(data, layout, scale, "CMYK" if components == 4 else "RGB")
-            pixels = _as_shown(pixels, components, profile, orientation, factor // scale)
+        # The means take a copy of the data, and under a byte a pixel for the places of the blocks.
+        with DECODING.reserved(memory + by_means * (len(data) + width * height)):
+            if by_means and (means := _block_means(data)) is not None:
+                pixels, whole = means, True
+            else:
+                pixels, whole = decompress(data, layout, scale, "CMYK" if components == 4 else "RGB")
+            # Rounding the sides up stretches the picture a little, so it is reduced only so far.
+            further = reduction(width, height, _LEAST_SIDE) if rough else factor // 2
+            pixels = _as_shown(pixels, components, profile, orientation, min(further, factor) // scale)
     if orientation > 4:
         width, height = height, width
     quality, is_data = _quality(tables), _is_nearly_black(pixels)
     return Picture(
         pixels, width, height, 8, 1, exif.fields, exif.taken, quality, False, is_data, "JPEG", whole
     )
+
+
+def _block_means(data: bytes) -> Pixels | None:
+    from huesift.decode.jpeg_means import mean_pixels  # loads numba
+
+    return mean_pixels(data)
 
 
 def raw_jpeg(data: bytes) -> RawFrame:
@@ -153,7 +172,7 @@ def _quality(tables: bytes) -> int:
 
 
 def _as_shown(pixels: Pixels, components: int, profile: bytes, orientation: int, factor: int) -> Pixels:
-    """Apply inks, profile and orientation. `factor` is how much further the pixels may be reduced."""
+    """Apply inks, profile and orientation. The pixels are reduced by `factor` if that spares a conversion."""
     from PIL import Image
 
     from huesift.decode.colour import conversion
@@ -167,5 +186,4 @@ def _as_shown(pixels: Pixels, components: int, profile: bytes, orientation: int,
         image = Image.frombytes("CMYK", pixels.shape[1::-1], pixels.data, "raw", "CMYK;I")
     else:
         image = Image.fromarray(pixels[..., 0] if gray else pixels)
-    # Rounding the sides up stretches the picture a little, so reduce only to spare a colour conversion.
-    return show(image, profile, orientation, max(factor // 2, 1) if converted else 1)
+    return show(image, profile, orientation, max(factor, 1) if converted else 1)

@@ -52,7 +52,12 @@ def from_pillow(image: Image.Image, side: int | None, ground: Colour | None) -> 
     depth = 1 if image.mode == "1" else 8 * int(ImageMode.getmode(image.mode).typestr[-1])
     frames = animate(image.size, [Patch(image)], image.info.get("icc_profile"), orientation)
     contents = Contents(image.size, frames, 1, depth, UNKNOWN_QUALITY, exif)
-    return next(_each(contents, functools.partial(_picture, "", side, ground), side, 1))
+    return first_picture(contents, "", side, ground)
+
+
+def first_picture(contents: Contents, kind: str, side: int | None, ground: Colour | None) -> Picture:
+    """The first frame as a viewer shows it."""
+    return next(_each(contents, functools.partial(_picture, kind, side, ground), side, 1))
 
 
 def _read(data: bytes, kind: str) -> Contents:

@@ -66,7 +66,7 @@ def _capture(key: str, image: Any) -> bytes | Picture:
     data = encoded(image)
     if data is not None:
         return data
-    picture = decode(image, side=WORKING_SIDE)
+    picture = decode(image, side=WORKING_SIDE, rough=True)
     return dataclasses.replace(picture, pixels=picture.pixels.copy())
 
 
@@ -94,6 +94,6 @@ def _decoded(entry: Entry, content: Content) -> tuple[str, Picture | Failed | No
         return entry.key, Failed.of(content) if isinstance(content, Exception) else content
     deadline()
     try:
-        return entry.key, decode(content, side=WORKING_SIDE)
+        return entry.key, decode(content, side=WORKING_SIDE, rough=True)
     except Exception as error:
         return entry.key, Failed.of(error)

@@ -247,7 +247,7 @@ def _describe(
             elif isinstance(entry.content, np.ndarray):
                 rows[at] = entry.content[0]
             else:
-                describe_into(decode(content, side=side), rows, at)
+                describe_into(decode(content, side=side, rough=True), rows, at)
         except Exception as error:
             is_damage = isinstance(error, ImageError) and not isinstance(error, DecoderError)
             problems[at] = str(error) if is_damage else Failed.of(error)
