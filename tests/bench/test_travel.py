@@ -28,7 +28,7 @@ def test_the_score_counts_a_copy_and_a_wrong_pair(tmp_path):
     path = {name: str(tmp_path / f"{name}.jpg") for name in ("a", "b", "copy", "wrong")}
     for name, seed, quality in (("a", 0, 95), ("b", 1, 95), ("copy", 0, 70), ("wrong", 1, 70)):
         scene(seed, (240, 180)).save(path[name], quality=quality)
-    made = [Made(path["copy"], [path["a"]], "blur", [], []), Made(path["wrong"], [], "template", [], [])]
+    made = [Made(path["copy"], [path["a"]], "blur", [], []), Made(path["wrong"], [], "template", [], ["c"])]
     (tmp_path / "photos.txt").write_text(f"{path['a']}\n{path['b']}\n")
     (tmp_path / "manifest.jsonl").write_text("\n".join(json.dumps(dataclasses.asdict(one)) for one in made))
     result = CliRunner().invoke(score.main, [str(tmp_path), "--out", str(tmp_path), "--lookups"])
