@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
     from huesift.describe.voters import METHODS as METHODS
+    from huesift.describe.voters import Method as Method
     from huesift.errors import DecoderError as DecoderError
     from huesift.errors import HuesiftError as HuesiftError
     from huesift.errors import ImageError as ImageError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from huesift.results import Copy as Copy
     from huesift.results import Group as Group
     from huesift.results import Hit as Hit
+    from huesift.results import Level as Level
     from huesift.results import Member as Member
     from huesift.results import Progress as Progress
     from huesift.review import apply_plan as apply_plan
@@ -60,7 +62,7 @@ _EXPORTS = {
     "demo": ["draw_demo"],
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],
-    "describe.voters": ["METHODS"],
+    "describe.voters": ["METHODS", "Method"],
     "errors": ["DecoderError", "HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
     "filesystem": ["private_folder"],
     "images": ["describe_many", "holds_images"],
@@ -69,7 +71,7 @@ _EXPORTS = {
     "ingest.vanished": ["EMPTY_FOLDER"],
     "meta": ["Meta"],
     "opening": ["Stats", "is_index"],
-    "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Member"],
+    "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Level", "Member"],
     "review": ["apply_plan", "plan_moves", "undo_moves"],
     "sources.entries": ["Skipped"],
     "study.classify": ["Classification"],
@@ -86,13 +88,19 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     return globals()[name]
+
+
+if TYPE_CHECKING:
+    __version__: str
+else:  # hidden from type checkers, which would take any misspelt name for one that it loads
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -80,11 +80,15 @@ def _read_file(file: Any) -> bytes:
     return data.getvalue()
 
 
+def as_described(rows: NDArray[np.void], describer: Describer) -> NDArray[np.void]:
+    """A copy of some rows, with the describer's columns."""
+    return Schema.declare(describer.dtype, DEFAULTS).converted(rows, describer.dtype).copy()
+
+
 def descriptor_row(descriptor: Descriptor, describer: Describer) -> NDArray[np.void]:
     """A copy of its row, as one that a caller added, with the describer's columns."""
     _check_classes(descriptor, describer.classes)
-    schema = Schema.declare(describer.dtype, DEFAULTS)
-    row: NDArray[np.void] = schema.converted(descriptor.row, describer.dtype).copy()
+    row = as_described(descriptor.row, describer)
     for name in ("mtime", "stamp", "place", "origin"):
         row[name] = 0
     if not row["digest"].any():

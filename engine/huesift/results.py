@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from huesift.meta import Meta
 
+Level = Literal["identical", "same", "edited", "similar"]
 #: Each level includes the ones before it.
-LEVELS = ("identical", "same", "edited", "similar")
+LEVELS: tuple[Level, ...] = ("identical", "same", "edited", "similar")
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,7 @@ def warmup() -> None:
     ):
         index.add(files.items())
         index.prefilter(picture)
+        index.search_colours("red")
         index.copies_of(picture.crop((20, 20, 300, 300)))
         index.copies_of(picture)
         index.duplicates()

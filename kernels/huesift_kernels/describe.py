@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from huesift_kernels.background import store_background
 from huesift_kernels.borders import trim
 from huesift_kernels.colour import COLOURS, PIXELS, to_colours
 from huesift_kernels.copy_descriptors import store_copy_descriptors
@@ -19,10 +20,12 @@ from huesift_kernels.texture import TEXTURE_FEATURES, store_texture
 
 #: The columns that `describe` fills. It is given their byte offsets in a row, in this order.
 FIELDS = (
-    *("hue", "qualifier", "rgb", "hsv", "layout", "edges", "dominant", "embedding"),
+    *("hue", "qualifier", "rgb", "hsv", "layout", "edges", "dominant", "background", "embedding"),
     *("box", "thumb", "shape", "palette"),
 )
-_HUE, _QUALIFIER, _RGB, _HSV, _LAYOUT, _EDGES, _DOMINANT, _EMBEDDING, _BOX, _THUMB, *_ = range(len(FIELDS))
+_HUE, _QUALIFIER, _RGB, _HSV, _LAYOUT, _EDGES, _DOMINANT, _BACKGROUND, _EMBEDDING, _BOX, _THUMB, *_ = range(
+    len(FIELDS)
+)
 
 
 @kernel("row", "counts", "features", "planes", "scratch")
@@ -59,6 +62,7 @@ def describe(
     to_luma(planes, luma)
     store_edges(luma, row, offsets[_EDGES])
     store_dominant(planes, rgb, row, offsets[_DOMINANT])
+    store_background(planes, colours, row, offsets[_BACKGROUND])
     store_texture(planes, luma, cells, features)
     for at in range(TEXTURE_FEATURES, FEATURES, 64):  # the five columns from rgb on are adjacent in a row
         store(features, at, load(row, offsets[_RGB] + at - TEXTURE_FEATURES, 64))

@@ -42,8 +42,8 @@ def _ranges(starts: Sequence[int]) -> list[str]:
 def describe(images: tuple[str, ...], classes_name: str, output_format: str, workers: int | None) -> None:
     """Print the descriptors of images.
 
-    The table gives the percentage of pixels by hue class (rows) and by lightness and saturation class
-    (columns). CSV gives the hue and qualifier shares, and JSON lines give every descriptor.
+    The table names the main colours, and gives the percentage of pixels by hue class (rows) and by lightness
+    and saturation class (columns). CSV gives the hue and qualifier shares, and JSON lines give everything.
 
     \b
     Examples:
@@ -80,6 +80,7 @@ def _record(path: str, descriptor: "huesift.Descriptor") -> dict[str, Any]:
         "path": path,
         **{name: getattr(descriptor, name).tolist() for name in names},
         "dominant": dominant,
+        "colours": descriptor.colours,
     }
 
 
@@ -92,6 +93,7 @@ def _print_matrix(path: str, descriptor: "huesift.Descriptor", *, first: bool) -
     names = [*_ranges(classes.hue_starts), "gray", "Q"]
     lines = zip(names, [*shares, [*descriptor.qualifier, 1]], strict=True)
     print(("" if first else "\n") + printable(path))
+    print(", ".join(f"{name} {share:.0%}" for name, share in descriptor.colours.items()))
     emit(
         [{}],
         "table",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import click
 import huesift
 from huesift import Copy, Hit, InputError
 from huesift.cli.options import (
+    filter_options,
     format_option,
     index_option,
     make_workers,
@@ -34,10 +36,35 @@ class Method(click.ParamType):  # type: ignore[type-arg]
 method_option = click.option("--method", type=Method(), default="default", help=METHODS_HELP)
 
 
+def _weights(ctx: click.Context, param: click.Parameter, texts: Iterable[str]) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for text in texts:
+        name, equals, weight = text.partition("=")
+        weights[name] = weights.get(name, 0) + (click.FLOAT.convert(weight, param, ctx) if equals else 1)
+    return weights
+
+
 @click.command()
-@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@click.argument("images", nargs=-1, metavar="[IMAGE]...")
 @index_option
-@click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Hits for each image.")
+@click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Hits for each query.")
+@click.option(
+    "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Pass over the best N hits."
+)
+@click.option(
+    "--key", "keys", multiple=True, metavar="KEY", help="Search from an indexed image. May be repeated."
+)
+@click.option(
+    "--colour",
+    "--color",
+    "colours",
+    multiple=True,
+    callback=_weights,
+    metavar="NAME[=WEIGHT]",
+    help='Search for a colour, such as "dark red" or "#8b0000". May be repeated.',
+)
+@click.option("--ignore-background", is_flag=True, help="With --colour, leave out a plain background.")
+@filter_options
 @click.option("--copies", is_flag=True, help="List all its checked copies, not the most similar pictures.")
 @method_option
 @click.option("--exact", is_flag=True, help="Rank every image, not only the likely ones.")
@@ -49,39 +76,62 @@ def search(
     images: tuple[str, ...],
     index_path: Path,
     k: int,
+    offset: int,
+    keys: tuple[str, ...],
+    colours: dict[str, float],
+    ignore_background: bool,
     copies: bool,
-    method: str,
+    method: "huesift.Method",
     exact: bool,
     explain: bool,
     report: Path | None,
     output_format: str,
     workers: int | None,
+    **filters: Any,
 ) -> None:
-    """Find similar pictures, or copies, in an index.
+    """Find similar pictures, copies or colours in an index.
 
     \b
     Examples:
       huesift search beach.jpg --index photos.huesift -k 20
       huesift search upload.png --index photos.huesift --copies
-      huesift search a.jpg b.jpg --index photos.huesift --method borda --explain
+      huesift search --colour "dark red=0.6" --colour "#ffffff=0.2" --index photos.huesift
+      huesift search --key upload-17 --index shop.huesift --where category=shoes
     """
     from huesift.cli.queries import query_batches
 
-    if copies and (exact or explain or method != "default"):
-        raise click.UsageError("--copies does not rank, so it takes no --method, --exact or --explain")
+    if bool(images or keys) == bool(colours) or (colours and copies):
+        raise click.UsageError("give an IMAGE or a --key; or else a --colour, which takes no --copies")
+    if ignore_background and not colours:
+        raise click.UsageError("--ignore-background needs --colour")
+    if (copies or colours) and (exact or explain or method != "default"):
+        raise click.UsageError(
+            f"{'--copies' if copies else '--colour'} takes no --method, --exact or --explain"
+        )
     results: list[tuple[str, Sequence[Hit | Copy]]] = []
     with (
         make_workers(workers) as pool,
         huesift.Index.open(index_path, workers=pool) as index,
         progress_bars() as progress,
     ):
-        for paths, queries in query_batches(images, index.classes, pool):
-            found: Iterable[Sequence[Hit | Copy]] = map(index.copies_of, queries)
-            if not copies:
-                found = index.search_many(queries, k, method=method, exact=exact, explain=explain)
-            for result in zip(paths, found, strict=True):
+        if colours:
+            query = ", ".join(f"{name}={weight:g}" for name, weight in colours.items())
+            hits = index.search_colours(
+                colours, k, offset=offset, ignore_background=ignore_background, **filters
+            )
+            results.append((query, hits))
+        stats = index.stats()
+        described = query_batches(images, index.classes, pool, quick=stats.without_keypoints == stats.images)
+        for names, queries in itertools.chain([(keys, list(map(index.descriptor, keys)))], described):
+            found: Iterable[Sequence[Hit | Copy]]
+            if copies:
+                found = (index.copies_of(query, **filters)[offset:] for query in queries)
+            else:
+                options = {"offset": offset, "method": method, "exact": exact, "explain": explain}
+                found = index.search_many(queries, k, **options | filters)
+            for result in zip(names, found, strict=True):
                 results.append(result)
-                progress("searching", len(results), None if "-" in images else len(images))
+                progress("searching", len(results), None if "-" in images else len(images) + len(keys))
         if report is not None:
             from huesift.report import write_search_report
 

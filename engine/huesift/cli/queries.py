@@ -12,11 +12,11 @@ _BATCH_IMAGES = 1024
 
 
 def query_batches(
-    images: Sequence[str], classes: Classes, workers: Workers
+    images: Sequence[str], classes: Classes, workers: Workers, *, quick: bool = True
 ) -> Iterator[tuple[Sequence[str], Sequence[Descriptor]]]:
     """Absolute paths or URLs, and their descriptors. Unreadable images are named and counted."""
     paths, read = expand_sources(images), 0
-    answers = describe_many(paths, classes, workers)
+    answers = describe_many(paths, classes, workers, quick=quick)
     while some := list(itertools.islice(answers, _BATCH_IMAGES)):
         good = []
         for path, answer in some:

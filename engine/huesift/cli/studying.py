@@ -31,7 +31,12 @@ neighbours_option = click.option(
 @format_option
 @workers_option
 def classify(
-    images: tuple[str, ...], index_path: Path, k: int, method: str, output_format: str, workers: int | None
+    images: tuple[str, ...],
+    index_path: Path,
+    k: int,
+    method: "huesift.Method",
+    output_format: str,
+    workers: int | None,
 ) -> None:
     """Label images by the vote of their neighbours in an index.
 

@@ -16,7 +16,7 @@ from huesift.errors import UnverifiedError
 from huesift.meta import Changes, Meta, changed
 from huesift.results import LEVELS, Admission
 from huesift.sources.entries import CALLER
-from huesift.store import Batch, Snapshot, Store
+from huesift.store import Batch, Conditions, Snapshot, Store
 from huesift.workers.pool import Workers
 
 #: Marks the rows that were added here, in the column `place`, which an image added by key has no other use for.
@@ -36,12 +36,15 @@ def admit(
     loader: Loader | None,
     workers: Workers,
     meta: Changes | None = None,
+    where: Conditions | None = None,
+    unless: Conditions | None = None,
 ) -> Admission:
     """Commit the batch's one row, unless there is a copy at `level`. Raises UnverifiedError if there may be one."""
     lookup, kinds = Lookup(batch.rows, content, workers), LEVELS[: LEVELS.index(level) + 1]
     rows = batch.rows.copy()
     rows["place"] = _ADMITTED
-    snapshot, among, found = store.snapshot(), None, dict[str, Finding]()
+    snapshot, found = store.snapshot(), dict[str, Finding]()
+    among = None if where is None and unless is None else snapshot.matching(where, unless, bringing=meta)
     for rounds in itertools.count(1):
         findings = lookup.find(IndexView(store, snapshot, loader), among)
         found |= {finding.copy.key: finding for finding in findings}
@@ -50,8 +53,9 @@ def admit(
         _require_verified(findings, level, batch.keys[0], content)
         with store.writing():
             checked, snapshot = snapshot, store.snapshot()
-            among = _added_since(checked, snapshot, admitted_only=rounds >= _FULL_ROUNDS)
-            if not len(among) or not lookup.may_have_copies(snapshot, among):
+            new = _added_since(checked, snapshot, admitted_only=rounds >= _FULL_ROUNDS)
+            among = snapshot.matching(where, unless, bringing=meta).only(new) if len(new) else None
+            if among is None or not lookup.may_have_copies(snapshot, among):
                 old = snapshot.find_keys(batch.keys)
                 (had,) = snapshot.metadata(old[old >= 0]) or [Meta()]
                 store.commit(Batch(rows, batch.keys, batch.notes, [changed(had, meta)]))

@@ -25,10 +25,9 @@ from huesift.describe.descriptor import Descriptor
 from huesift.describe.rows import describer_for
 from huesift.images import read_one
 from huesift.results import LEVELS, Copy
-from huesift.search.cells import Cells, empty_best, unpack
 from huesift.search.keypoint_rows import has_keypoint_columns
 from huesift.search.neighbours import neighbours
-from huesift.store import Snapshot
+from huesift.store import Allowed, Snapshot
 from huesift.workers.pool import Workers
 from huesift.workers.threads import spans
 
@@ -56,13 +55,13 @@ class Finding(NamedTuple):
 
 
 class Lookup:
-    """One image's search for its copies. `among` limits each search to some slots, before anything is ranked."""
+    """One image's search for its copies. `among` limits each search to some rows, before anything is ranked."""
 
     def __init__(self, row: NDArray[Any], content: Content | None, workers: Workers) -> None:
         self._row, self._content, self._workers = row, content, workers
         self._digest: bytes = row["digest"].tobytes()
 
-    def find(self, view: IndexView, among: Slots | None = None) -> list[Finding]:
+    def find(self, view: IndexView, among: Allowed | None = None) -> list[Finding]:
         """The copies, and the matches that could not be checked, in order of rank."""
         digests, matches = self._matches(view.snapshot, among)
         nodes = [0, *dict.fromkeys(matches["second"].tolist())]
@@ -87,26 +86,22 @@ class Lookup:
                 found.append(Finding(as_copy(file.member, its), its, lost))
         return sorted(found, key=Finding.rank)
 
-    def may_have_copies(self, snapshot: Snapshot, among: Slots) -> bool:
+    def may_have_copies(self, snapshot: Snapshot, among: Allowed) -> bool:
         """Whether any of the rows is identical or matches. It reads only the index, and no image."""
         return bool(_holders(snapshot, self._digest, among) or len(self._matches(snapshot, among)[1]))
 
-    def _matches(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
+    def _matches(self, snapshot: Snapshot, among: Allowed | None) -> tuple[list[bytes], Matches]:
         """The digest of each node, and the matches of node 0, which is the query."""
         digests, matches = self._by_thumbnail(snapshot, among)
         if not has_keypoint_columns(self._row):
             return digests, matches
-        allowed = None
-        if among is not None:
-            allowed = np.zeros(snapshot.end, bool)
-            allowed[among] = True
-        more, slots = match_indexed(self._row, snapshot, allowed)
+        more, slots = match_indexed(self._row, snapshot, None if among is None else among.mask)
         nodes = {digest: node for node, digest in enumerate(digests)}
         found = _digests(snapshot, slots[more["second"] - 1])
         more["second"] = [nodes.setdefault(digest, len(nodes)) for digest in found]
         return list(nodes), merged(matches, more[more["second"] > 0])
 
-    def _by_thumbnail(self, snapshot: Snapshot, among: Slots | None) -> tuple[list[bytes], Matches]:
+    def _by_thumbnail(self, snapshot: Snapshot, among: Allowed | None) -> tuple[list[bytes], Matches]:
         routes = [route for route in ROUTES if route.takers(has_border(self._row["box"]))[0]]
         breadth = LOOKUP_EFFORT.breadth
         while True:
@@ -122,20 +117,14 @@ class Lookup:
             breadth *= _WIDENING
 
     def _nearest(
-        self, snapshot: Snapshot, route: Route, wanted: int, among: Slots | None
+        self, snapshot: Snapshot, route: Route, wanted: int, among: Allowed | None
     ) -> dict[bytes, int]:
         """A slot for each of the nearest contents. Identical files count once, however many there are."""
         query, count = self._row[route.column], wanted
         while True:
-            if among is None:
-                probes = route.probes if count <= _LONGEST_PROBED else None
-                slots = neighbours(snapshot, route.column, query, count, probes=probes)[0]
-                slots = slots[slots >= 0]
-            else:
-                best, cell = empty_best(1, count), Cells.single(len(among), turned=route.turned)
-                cell.offer(query, snapshot.take(route.column, among), best)
-                places = unpack(best)[0]
-                slots = among[places[places >= 0]]
+            probes = route.probes if count <= _LONGEST_PROBED else None
+            slots = neighbours(snapshot, route.column, query, count, probes=probes, allowed=among)[0]
+            slots = slots[slots >= 0]
             found = dict(zip(_digests(snapshot, slots), slots.tolist(), strict=True))
             if 2 * len(found) > wanted or len(slots) < count:
                 found.pop(self._digest, None)
@@ -148,10 +137,10 @@ def _digests(snapshot: Snapshot, slots: Slots) -> list[bytes]:
     return digests
 
 
-def _holders(snapshot: Snapshot, digest: bytes, among: Slots | None) -> list[File]:
+def _holders(snapshot: Snapshot, digest: bytes, among: Allowed | None) -> list[File]:
     """The indexed images that have one content."""
     slots = snapshot.with_digest(np.frombuffer(digest, "<u8"))
-    slots = slots if among is None else slots[np.isin(slots, among)]
+    slots = slots if among is None else slots[among.mask[slots]]
     return files_at(snapshot, slots) if len(slots) else []
 
 

@@ -101,7 +101,7 @@ class _Reader:
         _require(precision == 8 and count in (1, 3) and len(body) == 6 + 3 * count and not self._components)
         for number, (name, sampling, quantiser) in enumerate(struct.iter_unpack("BBB", body[6:])):
             _require(sampling in _SAMPLINGS[: 1 if number else None])
-            self._components[name] = _Component(number, *divmod(sampling, 16), quantiser)
+            self._components[name] = _Component(number, sampling >> 4, sampling & 15, quantiser)
         _require(len(self._components) == count and width and height)
         self._progressive, self._unread = progressive, set(self._components)
         self._luma = luma = self._components[body[6]]

@@ -24,7 +24,12 @@ _KEYPOINT_COLUMNS = [
 ]
 #: The optional columns, and what a row reads as if it was never given them. Every column added after format 1 is
 #: here. A default other than 0 must be a value that no picture gets: the next `index` describes such rows again.
-DEFAULTS: dict[str, float] = {"keypoint_codes": 0, "keypoint_places": 0, "keypoint_count": NOT_DESCRIBED}
+DEFAULTS: dict[str, float] = {
+    "background": 0,
+    "keypoint_codes": 0,
+    "keypoint_places": 0,
+    "keypoint_count": NOT_DESCRIBED,
+}
 
 
 @functools.lru_cache(maxsize=16)
@@ -64,6 +69,11 @@ def row_dtype(classes: Classes, keypoints: bool = False) -> np.dtype[np.void]:
             ("layout", "u1", (12,)),  # 6 Y, 3 Cb and 3 Cr coefficients
             ("hue", "<u2", (hues,)),
             ("qualifier", "<u2", (qualifiers,)),
+            (
+                "background",
+                "u1",
+                (5,),
+            ),  # red, green, blue, HSV bin and 255 * share of a plain ground; or zeros
             *(_KEYPOINT_COLUMNS if keypoints else []),
         ]
     )

@@ -1,19 +1,21 @@
 """What is known about one image."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from huesift.describe.classes import Classes
 from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE
+from huesift.errors import InputError
 
 Shares = NDArray[np.float64]
 #: Where the second and third parts of `Descriptor.counts` begin.
 HSV_START, MATRIX_START = 64, 320
 #: The descriptors that an index can give back as one vector for each image.
-VECTORS = ("hue", "qualifier", "rgb", "hsv", "layout", "edges", "embedding")
+Vector = Literal["hue", "qualifier", "rgb", "hsv", "layout", "edges", "embedding"]
+VECTORS = get_args(Vector)
 
 
 def as_vectors(name: str, stored: NDArray[Any]) -> NDArray[Any]:
@@ -36,10 +38,12 @@ class Descriptor:
     classes: Classes
     #: The image as it is stored: one element of `row_dtype(classes)`.
     row: NDArray[Any] = field(repr=False)
-    #: Pixels in each RGB bin, each HSV bin and each cell of the matrix.
-    counts: NDArray[np.int32] = field(repr=False)
+    #: Pixels in each RGB bin, each HSV bin and each cell of the matrix. An index does not store them.
+    counts: NDArray[np.int32] | None = field(repr=False)
     #: The path of a described file, so that a later check can read its pixels.
     source: str | None = None
+    #: The key of a stored image that a caller added, so that a later check can ask the loader for its pixels.
+    key: str | None = None
 
     def _vector(self, name: str) -> NDArray[Any]:
         return np.asarray(as_vectors(name, self.row[name])[0])
@@ -57,18 +61,20 @@ class Descriptor:
     @property
     def matrix(self) -> Shares:
         """Shares by hue class (rows) and qualifier (columns)."""
+        if self.counts is None:
+            raise InputError("an index stores no matrix; call `describe` on the image itself")
         hues, qualifiers = self.classes.shape
         return _shares(self.counts[MATRIX_START:][: hues * qualifiers]).reshape(hues, qualifiers)
 
     @property
     def rgb(self) -> Shares:
         """64 shares, at `16 * red + 4 * green + blue`."""
-        return _shares(self.counts[:HSV_START])
+        return self._vector("rgb") if self.counts is None else _shares(self.counts[:HSV_START])
 
     @property
     def hsv(self) -> Shares:
         """256 shares, at `16 * hue + 4 * saturation + value`."""
-        return _shares(self.counts[HSV_START:MATRIX_START])
+        return self._vector("hsv") if self.counts is None else _shares(self.counts[HSV_START:MATRIX_START])
 
     @property
     def layout(self) -> NDArray[np.int64]:
@@ -89,6 +95,13 @@ class Descriptor:
     def dominant(self) -> list[tuple[tuple[int, int, int], float]]:
         """Up to eight RGB colours with their shares, largest first."""
         return [((r, g, b), share / 255) for r, g, b, share in self.row["dominant"][0].tolist() if share]
+
+    @property
+    def colours(self) -> dict[str, float]:
+        """The dominant colours by name, such as `{"pale blue": 0.41, "dark green": 0.3}`, largest share first."""
+        from huesift.describe.colours import named_shares
+
+        return named_shares(self.dominant)
 
 
 def _shares(counts: NDArray[np.int32]) -> Shares:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -55,7 +55,9 @@ VOTERS = {
 }
 #: The three that `--method borda` combines, as in its paper (see docs/papers.md).
 PAPER_VOTERS = ("rgb", "hsv", "layout")
-METHODS = ("default", "borda", *VOTERS)
+#: The learned ranking, the vote, and each of VOTERS.
+Method = Literal["default", "borda", "rgb", "hsv", "layout", "hue", "hsv-bhattacharyya", "edges", "dominant"]
+METHODS: tuple[Method, ...] = get_args(Method)
 
 
 def sort_keys(distances: NDArray[np.float32]) -> NDArray[np.int64]:

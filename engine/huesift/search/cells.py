@@ -92,6 +92,15 @@ class Cells:
         turns = array(f"{prefix}_turns") if turned else NO_FLAGS
         return None if centres is None else Cells(centres, starts, members, turns, turned, places)
 
+    def restricted(self, allowed: NDArray[np.bool_]) -> "Cells":
+        """The cells with only the rows that are allowed, less those that this leaves empty."""
+        kept = np.flatnonzero(allowed.take(self.members))
+        starts = kept.searchsorted(self.starts)
+        filled = np.diff(starts) > 0
+        centres = self.centres[filled.repeat(8 if self.turned else 1)]
+        turns = self.turns[kept] if self.turned else NO_FLAGS
+        return Cells(centres, np.r_[starts[:-1][filled], len(kept)], self.members[kept], turns, self.turned)
+
     def offer(
         self,
         queries: Vectors,
@@ -99,15 +108,22 @@ class Cells:
         best: Best,
         *,
         probes: int = 1,
+        rows: int = 0,
         widest: int | None = None,
         hidden: NDArray[np.uint8] = NO_FLAGS,
         offset: int = 0,
     ) -> None:
         """Push the best rows of each query's `probes` nearest cells on its heap in `best`, as `offset + row`.
 
+        With `rows`, as many cells are probed as hold about that many rows for each query.
         Of a cell with more than `widest` rows, a query is compared with those about as near the centre as itself.
         """
+        probes = max(probes, rows * (len(self.starts) - 1) // max(len(self.members), 1))
         plan = self._probe(queries, probes, widest) if len(self.centres) else self._everything(len(queries))
+        while (
+            rows and probes < len(self.centres) and 2 * (plan[:, 1] - plan[:, 0]).sum() < rows * len(queries)
+        ):
+            plan = self._probe(queries, probes := 2 * probes, widest)  # the nearest cells are thinly filled
         longest = min(len(plan), len(queries) * (8 if self.turned else 1))
         scratch = np.empty(longest * (vectors.shape[1] + 16), np.int32)
         nearest(queries, plan, vectors, self.members, self.turns, hidden, offset, scratch, best)

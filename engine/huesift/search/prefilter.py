@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from huesift.describe.columns import SHARE_SCALE
 from huesift.errors import InputError
-from huesift.store import Segment, Snapshot
+from huesift.store import Allowed, Segment, Snapshot
 from huesift.workers.threads import spans, thread_map
 
 Ids = NDArray[np.int64]
@@ -33,7 +33,9 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def prefilter(snapshot: Snapshot, queries: NDArray[Any], thresholds: Thresholds, workers: int) -> list[Ids]:
+def prefilter(
+    snapshot: Snapshot, queries: NDArray[Any], thresholds: Thresholds, workers: int, allowed: Allowed | None
+) -> list[Ids]:
     """The ids that the rule keeps for each query row."""
     for name, threshold in zip(("hue_min", "hue_max", "qualifier_min"), thresholds, strict=True):
         if not isinstance(threshold, _NUMBERS) or not threshold >= 0:
@@ -41,7 +43,9 @@ def prefilter(snapshot: Snapshot, queries: NDArray[Any], thresholds: Thresholds,
     hues, qualifiers = np.ascontiguousarray(queries["hue"]), np.ascontiguousarray(queries["qualifier"])
 
     def run(part: slice) -> list[Ids]:
-        found = [_scan(segment, hues[part], qualifiers[part], thresholds) for segment in snapshot.segments]
+        found = [
+            _scan(segment, hues[part], qualifiers[part], thresholds, allowed) for segment in snapshot.segments
+        ]
         if len(found) == 1:
             return found[0]
         return [
@@ -55,17 +59,20 @@ def prefilter(snapshot: Snapshot, queries: NDArray[Any], thresholds: Thresholds,
 
 
 def _scan(
-    segment: Segment, hues: NDArray[np.uint16], qualifiers: NDArray[np.uint16], thresholds: Thresholds
+    segment: Segment,
+    hues: NDArray[np.uint16],
+    qualifiers: NDArray[np.uint16],
+    thresholds: Thresholds,
+    allowed: Allowed | None,
 ) -> list[Ids]:
     scan, arrays = segment.cache.get("prefilter") or segment.cache.setdefault("prefilter", _prepare(segment))
     if len(_scratch.out) < 2 * segment.count:
         _scratch.out = np.empty(2 * segment.count, np.int64)
     out, ends = _scratch.out, np.empty(len(hues), np.int64)
+    hidden = segment.hidden if allowed is None else allowed.hidden(segment)
     found: list[Ids] = []
     while len(found) < len(hues):
-        done = scan(
-            hues, qualifiers, len(found), *thresholds, *arrays, segment.hidden, _scratch.packed, out, ends
-        )
+        done = scan(hues, qualifiers, len(found), *thresholds, *arrays, hidden, _scratch.packed, out, ends)
         stops = ends[len(found) : done].tolist()
         kept = out[: stops[-1]].copy()
         found += [kept[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]

@@ -1,6 +1,7 @@
 """Ranked search: the learned embedding by default, or a Borda count of three descriptors, or one descriptor."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from huesift.describe.voters import METHODS, PAPER_VOTERS, VOTERS, borda
 from huesift.errors import InputError
 from huesift.results import Hit
 from huesift.search.neighbours import neighbours
-from huesift.store import Snapshot
+from huesift.store import Allowed, Snapshot
 from huesift.workers.threads import spans, thread_map
 
 #: Cells searched in each large shard: the fewest that keep 95% of the exhaustive top 10, with a margin.
-_PROBES = 48
+_PROBES = 50
+#: Searches for up to this many hits read the same cells, so that pages of them fit together. More hits read more.
+_FIRST_PAGES = 100
 #: Queries in one task: few, so that a modest batch still uses every core.
 _QUERIES_AT_ONCE = 128
 #: Rows in one task of an exhaustive scan.
@@ -24,31 +27,49 @@ _ROWS_AT_ONCE = 65536
 Ranked = tuple[NDArray[np.int64], NDArray[np.floating[Any]]]
 
 
-def checked_k(k: object) -> int:
-    """A caller's number of neighbours."""
-    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k is {k!r}; give a whole number from 1")
-    return int(k)
+def checked_count(name: str, count: object, least: int = 1) -> int:
+    """A caller's number of hits."""
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < least:
+        raise InputError(f"{name} is {count!r}; give a whole number from {least}")
+    return int(count)
+
+
+def page(snapshot: Snapshot, allowed: Allowed | None, k: object, offset: object) -> slice:
+    """The ranks, from 0, that a caller asks for and the rows can fill."""
+    start = checked_count("offset", offset, 0)
+    return slice(
+        start, min(start + checked_count("k", k), len(snapshot) if allowed is None else allowed.count)
+    )
+
+
+def as_hits(
+    snapshot: Snapshot,
+    slots: NDArray[np.int64],
+    scores: NDArray[Any],
+    ranks: Iterable[Mapping[str, int]] = (),
+) -> list[Hit]:
+    keys, ids = snapshot.keys(slots), snapshot.take("id", slots).tolist()
+    return list(map(Hit, keys, scores.tolist(), ids, ranks or iter(dict, None), snapshot.metadata(slots)))
 
 
 def rank(
     snapshot: Snapshot,
     queries: NDArray[Any],
-    k: int,
+    wanted: slice,
     *,
     method: str,
     exact: bool,
     explain: bool,
     workers: int,
+    allowed: Allowed | None = None,
 ) -> list[list[Hit]]:
-    """The best k rows for each query row. Only the default method has a search that is not exhaustive."""
+    """One `page` of the best rows for each query row. Only the default method has a search that is not exhaustive."""
     if method not in METHODS:
         raise InputError(f"method is {method!r}; give one of {', '.join(METHODS)}")
-    k = min(checked_k(k), len(snapshot))
-    if not k or not len(queries):
+    if wanted.start >= wanted.stop or not len(queries):
         return [[] for _ in queries]
     scans = explain or method != "default"  # every row, for one query at a time
-    live = snapshot.slots() if scans else np.zeros(0, np.int64)
+    live = np.zeros(0, np.int64) if not scans else snapshot.slots() if allowed is None else allowed.slots
     parts = spans(len(queries), 1 if scans else _QUERIES_AT_ONCE)
     threads_per_query = workers if len(parts) == 1 else 1
 
@@ -56,29 +77,29 @@ def rank(
         """From queries to hits, so that one thread's Python overlaps another's kernel."""
         some = queries[part]
         if method == "default":
-            slots, scores = _by_embedding(snapshot, np.ascontiguousarray(some["embedding"]), k, exact)
+            vectors = np.ascontiguousarray(some["embedding"])
+            slots, scores = _by_embedding(snapshot, vectors, wanted.stop, exact, allowed)
         else:
-            slots, scores = _by_voters(snapshot, live, some[0], k, method, threads_per_query)
-        slots = slots.ravel()
-        fields: list[Any] = [
-            snapshot.keys(slots),
-            scores.ravel().tolist(),
-            snapshot.take("id", slots).tolist(),
-        ]
-        fields.append(
-            _ranks(snapshot, live, some[0], slots, threads_per_query) if explain else iter(dict, None)
-        )
-        fields.append(snapshot.metadata(slots))
-        hits = list(map(Hit, *fields))
-        return [sorted(hits[each], key=lambda hit: (-hit.score, hit.id)) for each in spans(len(hits), k)]
+            slots, scores = _by_voters(snapshot, live, some[0], wanted.stop, method, threads_per_query)
+        slots, scores = slots[..., wanted].ravel(), scores[..., wanted].ravel()
+        ranks = _ranks(snapshot, live, some[0], slots, threads_per_query) if explain else ()
+        hits = as_hits(snapshot, slots, scores, ranks)
+        return [hits[each] for each in spans(len(hits), wanted.stop - wanted.start)]
 
     return [hits for found in thread_map(run, parts, workers) for hits in found]
 
 
-def _by_embedding(snapshot: Snapshot, queries: NDArray[np.int8], k: int, exact: bool) -> Ranked:
-    slots, dots = neighbours(snapshot, "embedding", queries, k, probes=None if exact else _PROBES + k // 4)
+def _by_embedding(
+    snapshot: Snapshot, queries: NDArray[np.int8], k: int, exact: bool, allowed: Allowed | None
+) -> Ranked:
+    """Equal scores come in the order of their ids."""
+    search = functools.partial(neighbours, snapshot, "embedding", count=k, allowed=allowed)
+    slots, dots = search(queries, probes=None if exact else _PROBES + max(k - _FIRST_PAGES, 0) // 4)
     if len(short := np.flatnonzero(slots[:, -1] < 0)):  # the cells held fewer than k live rows
-        slots[short], dots[short] = neighbours(snapshot, "embedding", queries[short], k, probes=None)
+        slots[short], dots[short] = search(queries[short], probes=None)
+    if len(tied := np.flatnonzero((dots[:, 1:] == dots[:, :-1]).any(axis=1))):
+        ids = snapshot.take("id", slots[tied]).reshape(len(tied), k)
+        slots[tied] = np.take_along_axis(slots[tied], np.lexsort((ids, -dots[tied])), axis=1)
     return slots, dots / EMBEDDING_SCALE**2
 
 

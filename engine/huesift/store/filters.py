@@ -60,18 +60,29 @@ class Filter(NamedTuple):
 class Allowed:
     """The live rows of a snapshot that pass a filter. Its arrays are read-only."""
 
-    def __init__(self, segments: Sequence[Segment], rule: Filter, *, broken: bool) -> None:
-        #: By slot.
-        self.mask = np.empty(sum(segment.count for segment in segments), bool)
+    def __init__(self, mask: NDArray[np.bool_], rule: Filter | None = None) -> None:
+        mask.flags.writeable = False
+        self.mask = mask  #: by slot
+        self.rule = rule  #: None if no rule alone gives these rows
+        self.count = int(np.count_nonzero(mask))
+
+    @classmethod
+    def passing(cls, segments: Sequence[Segment], rule: Filter, *, broken: bool) -> "Allowed":
+        mask = np.empty(sum(segment.count for segment in segments), bool)
         for segment in segments:
-            own = self.mask[segment.start : segment.start + segment.count]
+            own = mask[segment.start : segment.start + segment.count]
             # Kept with the part, so that a commit costs the next query no pass over the shards' fields.
             own[:] = cached(segment.cache.setdefault(Filter, {}), rule, rule.passes, segment.part)
             own[segment.removed] = False
             if segment.part.broken and not broken:
                 own &= segment.column("broken") == 0
-        self.mask.flags.writeable = False
-        self.count = int(np.count_nonzero(self.mask))
+        return cls(mask, rule)
+
+    def only(self, slots: Slots) -> "Allowed":
+        """Those of these rows that are among `slots`, in which -1 stands for none."""
+        mask, slots = np.zeros_like(self.mask), slots[slots >= 0]
+        mask[slots] = self.mask[slots]
+        return Allowed(mask)
 
     @lazy
     def slots(self) -> Slots:

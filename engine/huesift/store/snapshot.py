@@ -85,7 +85,9 @@ class Snapshot:
         rule = Filter.of(where, unless)
         if len(self):
             rule.require_known(self.fields | kinds_in([bringing]) if bringing else self.fields)
-        return cached(self._filtered, (rule, broken), lambda: Allowed(self.segments, rule, broken=broken))
+        return cached(
+            self._filtered, (rule, broken), lambda: Allowed.passing(self.segments, rule, broken=broken)
+        )
 
     def has_unbroken_row(self, slots: Slots) -> NDArray[np.bool_]:
         """Which of the slots that a lookup gave hold a row, and one that is not broken."""

@@ -13,7 +13,7 @@ from huesift.describe.voters import PAPER_VOTERS, borda
 from huesift.errors import InputError
 from huesift.meta import LABEL
 from huesift.results import Hit
-from huesift.search.ranking import rank
+from huesift.search.ranking import page, rank
 from huesift.sources.entries import CALLER, MEMBER
 from huesift.store import Snapshot
 from huesift.study.labels import check_spellings
@@ -81,7 +81,13 @@ def _ballots(snapshot: Snapshot, queries: NDArray[Any], k: int, voter: str, work
     short, depth = list(range(len(queries))), k
     while short:
         found = rank(
-            snapshot, queries[short], depth, method=voter, exact=False, explain=False, workers=workers
+            snapshot,
+            queries[short],
+            page(snapshot, None, depth, 0),
+            method=voter,
+            exact=False,
+            explain=False,
+            workers=workers,
         )
         for at, hits in zip(short, found, strict=True):
             ballots[at] = _labels(snapshot, hits)[:k]

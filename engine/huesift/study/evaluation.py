@@ -17,7 +17,7 @@ from huesift.describe.voters import METHODS, PAPER_VOTERS, VOTERS, borda, sort_k
 from huesift.errors import InputError
 from huesift.ingest.pictures import fold_pictures
 from huesift.results import Progress, silent
-from huesift.search.ranking import checked_k
+from huesift.search.ranking import checked_count
 from huesift.sources.entries import MEMBER, PathKeys, Skipped, archive_of, is_archive, is_url
 from huesift.study.classify import NEIGHBOURS, vote, voters_of
 from huesift.study.labels import check_spellings, read_labels
@@ -111,7 +111,7 @@ def evaluate(
     """
     if not methods or not set(methods) <= set(METHODS):
         raise InputError(f"methods is {methods!r}; give a list of some of {', '.join(METHODS)}")
-    k = checked_k(k)
+    k = checked_count("k", k)
     pool = workers if isinstance(workers, Workers) else Workers(workers)
     labelled = read_labelled(
         source,

@@ -8,6 +8,8 @@ Every step uses 1 to MAX_STEP bits and ends at most one block. No step starts at
 its list of blocks full, and that bounds every index.
 """
 
+from typing import Any
+
 import numpy as np
 
 from huesift_kernels.jit import Array, inline, kernel, routine
@@ -31,7 +33,7 @@ _FENCES = LANES + 1
 #: Flat arrays: the stream, the symbols, the steps and the states of `tables`, and the bit at which each block ends.
 Scan = tuple[Array, Array, Array, Array, Array]
 #: A decoder: its bit, its state, and the place in the list of the block that it is reading.
-Lane = tuple[int, int, int]
+Lane = tuple[int, Any, Any]
 #: The bits before a scan's end that no guessing decoder reads, so that none takes the padding for a fault.
 _TAIL = 64
 
@@ -49,7 +51,7 @@ def _step(scan: Scan, lane: Lane, faults: Array, number: int) -> Lane:
         if not step or kind == AFTER_FAULT:
             step, faults[number] = np.int64(END_OF_BLOCK << 8 | 1), position
     position += step & 0xFF  # type: ignore[assignment]
-    state = np.int64(states[np.uint64((state & NUMBER_MASK) + (step >> 8))])  # type: ignore[assignment]
+    state = np.int64(states[np.uint64((state & NUMBER_MASK) + (step >> 8))])
     ends[np.uint64(block)] = position
     return position, state, block + (state >> ENDED_SHIFT & 1)
 
