@@ -15,21 +15,27 @@ from PIL import Image, ImageFilter
 
 from bench.million import photos
 from huesift.decode import decode
-from huesift.describe.keypoints import KEYPOINT_SIDE, find_patches, unpack_places
-from huesift_kernels.patches import CONTRAST, HALF, HIDDEN, WEIGHT_BITS
+from huesift.describe.detector import find_patches
+from huesift.describe.keypoints import KEYPOINT_SIDE, unpack_places
+from huesift_kernels.patch_codes import HIDDEN, WEIGHT_BITS
+from huesift_kernels.patches import DEVIATION, HALF
 
 Floats = NDArray[np.float32]
 #: Copies made of each photo, and keypoints taken from each picture.
-_COPIES, _KEYPOINTS = 2, 192
+_COPIES, _KEYPOINTS = 2, 224
 #: How far a pair may differ: in sigmas, in octaves and in radians.
 _MAX_SHIFT, _MAX_ZOOM, _MAX_TURN = 0.8, 0.35, 0.4
 _BATCH, _RATE, _DECAY = 768, 6e-3, 0.02
 #: One differing bit lowers the log-odds of a match by this much.
 _SHARPNESS = 0.5
+#: Each wrong keypoint in a batch stands for this many, since an index holds far more than a batch.
+_CROWD = 60
+#: A pair counts as its chance of being matched, to this power, so that hopeless ones do not bend the codes.
+_GIVING_UP = 0.2
 #: The weight of the penalty on correlated or unbalanced bits.
-_INDEPENDENCE = 0.05
+_INDEPENDENCE = 0.004
 #: Patches are divided by this, which gives the network inputs of about unit variance.
-_UNIT = CONTRAST * 2**0.5
+_UNIT = DEVIATION * 2**0.5
 
 
 def _degraded(gray: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -59,8 +65,8 @@ def _warped(gray: Image.Image, rng: np.random.Generator) -> tuple[Image.Image, N
     def turn(angle: float) -> NDArray[np.float64]:
         return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
-    stretch = np.exp(rng.uniform(0, 0.2) * (rng.random() < 0.4))
-    axis, shrink = rng.uniform(0, np.pi), 2 ** rng.uniform(0, 1.7) if rng.random() < 0.4 else 1
+    stretch = np.exp(rng.uniform(0, 0.22) * (rng.random() < 0.5))
+    axis, shrink = rng.uniform(0, np.pi), 2 ** rng.uniform(0, 1.5) if rng.random() < 0.4 else 1
     linear = turn(axis) @ np.diag([stretch, 1 / stretch]) @ turn(rng.normal(0, 0.3) - axis)
     size = (np.array(gray.size) * rng.uniform(0.55, 1)).astype(int)
     shift = (gray.size - size) * rng.random(2) + size / 2 - linear @ size / 2
@@ -75,7 +81,7 @@ def _warped(gray: Image.Image, rng: np.random.Generator) -> tuple[Image.Image, N
 
 def _patches(data: bytes) -> tuple[Floats, NDArray[np.int16]]:
     picture = decode(data, side=KEYPOINT_SIDE)
-    places, patches = find_patches(picture, _KEYPOINTS)
+    places, patches = find_patches(picture.pixels, _KEYPOINTS)
     return unpack_places(places, picture.width, picture.height), patches
 
 
@@ -115,9 +121,12 @@ def _gradients(weights: list[Floats], batch: Floats, gain: float) -> tuple[float
     length = np.sqrt(np.square(soft).mean(1, keepdims=True))
     codes = soft / length
     odds = np.exp(codes[:count] @ codes[count:].T * (_SHARPNESS / 2) - 32 * _SHARPNESS)
+    odds[np.diag_indices(count)] /= _CROWD
     odds /= odds.sum(1, keepdims=True)
+    heed = odds.diagonal()[:, None] ** _GIVING_UP
     loss = -float(np.log(odds.diagonal()).mean())
     odds[np.diag_indices(count)] -= 1
+    odds *= heed
     back = np.vstack([odds @ codes[count:], odds.T @ codes[:count]]) * (_SHARPNESS / 2 / count)
     correlations = codes.T @ codes / len(codes) - np.eye(64, dtype=np.float32)
     back += (codes @ correlations + 4 * codes.mean(0)) * (4 * _INDEPENDENCE / len(codes))
@@ -173,12 +182,12 @@ def quantised(weights: list[Floats], patches: NDArray[np.int16]) -> dict[str, An
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The .npz to write."
 )
-@click.option("--photos", "count", default=4000, show_default=True, help="How many photos to draw.")
-@click.option("--steps", default=5000, show_default=True)
+@click.option("--photos", "count", default=700, show_default=True, help="The most photos from each folder.")
+@click.option("--steps", default=4000, show_default=True)
 def main(folders: tuple[str, ...], out: Path, count: int, steps: int) -> None:
     """Write the weights to OUT, and the photos that they were fitted on beside it, in a .txt file."""
-    rng, paths = np.random.default_rng(0), photos(folders)
-    paths = [paths[at] for at in sorted(rng.permutation(len(paths))[:count])]
+    rng = np.random.default_rng(0)
+    paths = [path for folder in folders for path in photos([folder])[:count]]
     pairs = np.concatenate([pairs_of(path, rng) for path in paths])
     click.echo(f"{len(pairs):,} pairs from {len(paths):,} photos", err=True)
     np.savez_compressed(out, **quantised(fit(pairs, steps, rng), pairs[:: len(pairs) // 50_000 + 1, 0]))

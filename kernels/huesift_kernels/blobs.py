@@ -1,76 +1,37 @@
-"""Finds blobs and saddles: the maxima, over place and scale, of the Hessian's absolute determinant."""
+"""Finds blobs: the maxima, over place and scale, of the absolute determinant of the Hessian.
+
+Saddles count as blobs too. They are as stable as spots, and double the number that a small picture has.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from huesift_kernels.jit import Array, inline, kernel, routine
-from huesift_kernels.scale_space import BASE_SIGMA, GRAY_LEVEL, LEVELS, MAX_SIDE, STEPS
-from huesift_kernels.simd import (
-    bits,
-    convert,
-    first_lanes,
-    load,
-    lowest_bit,
-    maximum,
-    splat,
-    store,
-    total,
-    view,
-    where,
-)
+from huesift_kernels.scale_space import BASE_SIGMA, GRAY_LEVEL, LEVELS, MAX_OCTAVES, MAX_SIDE, STEPS
+from huesift_kernels.simd import bits, convert, first_lanes, load, lowest_bit, maximum, store, view
 
 #: Scales are counted in this many steps an octave, from BASE_SIGMA.
 SCALE_STEPS = 24
 #: The sigma of each scale, in pixels of the first octave.
-SIGMAS = (BASE_SIGMA * 2 ** (np.arange(7 * SCALE_STEPS) / SCALE_STEPS)).astype(np.float32)
-#: Makes each level's determinant the square of a contrast in gray levels, whatever its scale.
+SIGMAS = (BASE_SIGMA * 2 ** (np.arange((MAX_OCTAVES + 1) * SCALE_STEPS) / SCALE_STEPS)).astype(np.float32)
+#: Makes each level's determinant a squared contrast in gray levels, whatever its scale.
 NORMS = ((BASE_SIGMA * 2 ** (np.arange(LEVELS) / STEPS)) ** 4 / GRAY_LEVEL**2).astype(np.float32)
 #: A smaller determinant is noise or rounding.
 FLOOR = 0.25
-#: A pixel is flat if the next two across, or the next two down, are within this much of it.
-FLAT = GRAY_LEVEL // 2
-#: Flat pixels are counted this many sigmas around a blob, and FLAT_MARGIN pixels more.
-FLAT_REACH, FLAT_MARGIN = 3, 3
 #: A blob is at least this many sigmas inside the frame.
 MARGIN = 2.0
-_LINE = MAX_SIDE + 16
-_LANE_NUMBERS = np.arange(16, dtype=np.int16)
+#: The columns of a blob: its centre in pixels of the first octave, an index into SIGMAS, and its contrast.
+X, Y, SCALE, CONTRAST = range(4)
+#: Floats for three rows of each level's determinant, and one row of maxima for each inner level.
+LINES_SIZE = (3 * LEVELS + STEPS + 1) * (MAX_SIDE + 16)
 
 
 @inline
-def _gap(a: Any, b: Any) -> Any:
-    return maximum(a - b, b - a)
-
-
-@routine
-def _count_flat(space: Array, width: int, height: int, pitch: int, flat: int) -> None:
-    """Row y of the plane at `flat` gets the number of flat pixels above row y of the gray plane, by column."""
-    for x in range(0, width, 16):
-        store(space, flat + x, splat(0, np.int16, 16))
-    for at in range(0, (height - 2) * pitch, 16):
-        here = load(space, at, 16)
-        across = maximum(_gap(here, load(space, at + 1, 16)), _gap(here, load(space, at + 2, 16)))
-        down = maximum(_gap(here, load(space, at + pitch, 16)), _gap(here, load(space, at + 2 * pitch, 16)))
-        above = load(space, flat + at, 16)
-        store(space, flat + at + pitch, where((across <= FLAT) | (down <= FLAT), above + 1, above))
-
-
-@inline
-def _flat_share(space: Array, flat: int, octaves: Array, x: int, y: int, reach: int) -> float:
-    width, height, pitch = octaves[0, 1], octaves[0, 2], octaves[0, 3]
-    left, right = max(x - reach - 1, 0), min(x + reach, width - 2)
-    top, bottom = max(y - reach - 1, 0), min(y + reach, height - 2)
-    counts = splat(0, np.int32, 16)
-    for at in range(left, right, 16):
-        columns = load(space, flat + bottom * pitch + at, 16) - load(space, flat + top * pitch + at, 16)
-        counts += convert(where(load(_LANE_NUMBERS, 0, 16) < right - at, columns, 0), np.int32)
-    return total(counts) / ((right - left) * (bottom - top))  # type: ignore[no-any-return]
-
-
-@inline
-def _respond(space: Array, row: int, width: int, pitch: int, norm: float, lines: Array, line: int) -> None:
-    """The absolute determinant along one row. Its first and last values mean nothing."""
+def _determinants(
+    space: Array, row: int, width: int, pitch: int, norm: float, lines: Array, line: int
+) -> None:
+    """The absolute determinant along one row of a plane. The first and last values mean nothing."""
     for x in range(0, width, 16):
         at = row + x
         twice = load(space, at, 16) << 1
@@ -84,21 +45,74 @@ def _respond(space: Array, row: int, width: int, pitch: int, norm: float, lines:
 
 
 @inline
-def _column_peak(lines: Array, at: int, line: int) -> Any:
-    return maximum(maximum(load(lines, at, 8), load(lines, at + line, 8)), load(lines, at + 2 * line, 8))
+def _largest_of_three(lines: Array, at: int, step: int) -> Any:
+    return maximum(maximum(load(lines, at, 8), load(lines, at + step, 8)), load(lines, at + 2 * step, 8))
 
 
 @inline
-def _vertex(before: float, peak: float, after: float) -> float:
-    """Where the parabola through three values has its top, from -0.5 to 0.5."""
-    return (after - before) / (2 * (2 * peak - before - after) + 1e-9)
+def _column_maxima(lines: Array, width: int, line: int, maxima: int) -> None:
+    """For each inner level and column, the largest determinant in three rows of three levels, or FLOOR."""
+    for x in range(0, width, 8):
+        below, middle = _largest_of_three(lines, x, line), _largest_of_three(lines, 3 * line + x, line)
+        for level in range(STEPS):
+            above = _largest_of_three(lines, 3 * (level + 2) * line + x, line)
+            store(lines, maxima + level * line + x, maximum(maximum(below, middle), maximum(above, FLOOR)))
+            below, middle = middle, above
 
 
-@kernel("space", "lines", "found")
-def find_blobs(space: Array, octaves: Array, lines: Array, found: Array) -> int:
-    """Fill rows of `found` with x, y, scale, contrast and flat share, coarsest octave first. Returns how many."""
-    flat = octaves[-1, 0] + LEVELS * octaves[-1, 2] * octaves[-1, 3]
-    _count_flat(space, octaves[0, 1], octaves[0, 2], octaves[0, 3], flat)
+@inline
+def _value(lines: Array, at: int) -> Any:
+    return np.float64(lines[np.uint64(at)])
+
+
+@inline
+def _along(lines: Array, at: int, back: int, on: int) -> tuple[float, float]:
+    """The slope and the negated curvature on an axis, whose neighbours are at the offsets `back` and `on`."""
+    before, after = _value(lines, at + back), _value(lines, at + on)
+    return (after - before) / 2, 2 * _value(lines, at) - before - after + 1e-6
+
+
+@inline
+def _twist(lines: Array, at: int, back: int, on: int, step: int) -> float:
+    """The negated mixed derivative of that axis and one whose neighbours are `step` away."""
+    rising = _value(lines, at + on + step) + _value(lines, at + back - step)
+    return (_value(lines, at + on - step) + _value(lines, at + back + step) - rising) / 4  # type: ignore[no-any-return]
+
+
+@routine
+def _summit(lines: Array, at: int, up: int, down: int, level: int) -> tuple[float, float, float]:
+    """From a maximum to the top of the quadratic through its neighbours, in columns, rows and levels."""
+    (gx, xx), (gy, yy) = _along(lines, at, -1, 1), _along(lines, at, up, down)
+    gs, ss = _along(lines, at, -level, level)
+    xy, ys = _twist(lines, at, up, down, 1), _twist(lines, at, up, down, level)
+    xs = _twist(lines, at, -1, 1, level)
+    a, b, c = yy * ss - ys * ys, xs * ys - xy * ss, xy * ys - xs * yy  # the cofactors, for Cramer's rule
+    d, e, f = xx * ss - xs * xs, xy * xs - xx * ys, xx * yy - xy * xy
+    determinant = xx * a + xy * b + xs * c
+    dx, dy, ds = a * gx + b * gy + c * gs, b * gx + d * gy + e * gs, c * gx + e * gy + f * gs
+    if max(abs(dx), abs(dy), abs(ds)) < determinant:
+        return dx / determinant, dy / determinant, ds / determinant
+    return gx / xx, gy / yy, gs / ss  # that top is out of reach: take each axis by itself
+
+
+@inline
+def inset(x: float, y: float, octaves: Array) -> float:
+    """How many pixels inside the frame a point is."""
+    return min(min(x, octaves[0, 1] - 1 - x), min(y, octaves[0, 2] - 1 - y))  # type: ignore[no-any-return]
+
+
+@inline
+def _maxima(lines: Array, centres: int, columns: int, length: int) -> int:
+    """A bit for each of up to 64 determinants that no neighbour exceeds."""
+    hits = 0
+    for x in range(0, min(length, 64), 8):
+        hits |= bits(load(lines, centres + x, 8) >= _largest_of_three(lines, columns + x - 1, 1)) << x
+    return hits & first_lanes(length)
+
+
+@kernel("lines", "blobs")
+def find_blobs(space: Array, octaves: Array, lines: Array, blobs: Array) -> int:
+    """Fill rows of `blobs`, coarsest octave first, until they run out. Returns how many it filled."""
     count = 0
     for octave in range(len(octaves) - 1, -1, -1):
         start, width, height, pitch = (
@@ -108,52 +122,28 @@ def find_blobs(space: Array, octaves: Array, lines: Array, found: Array) -> int:
             octaves[octave, 3],
         )
         line = pitch + 16
-        stack, peaks = 3 * line, 3 * LEVELS * line  # each level keeps its last three rows
-        for y in range(1, height - 1):
+        maxima = 3 * LEVELS * line  # before these, each level keeps its last three rows, row y at y % 3
+        for y in range(height - 2):
             for level in range(LEVELS):
-                row = start + (level * height + y) * pitch
-                _respond(space, row, width, pitch, NORMS[level], lines, level * stack + y % 3 * line)
-            if y < 3:
+                row = start + (level * height + y + 1) * pitch
+                _determinants(space, row, width, pitch, NORMS[level], lines, (3 * level + (y + 1) % 3) * line)
+            if y < 2:
                 continue
-            for x in range(0, width, 8):
-                below, middle = _column_peak(lines, x, line), _column_peak(lines, stack + x, line)
-                for level in range(STEPS):
-                    above = _column_peak(lines, (level + 2) * stack + x, line)
-                    store(
-                        lines,
-                        peaks + level * line + x,
-                        maximum(maximum(below, middle), maximum(above, FLOOR)),
-                    )
-                    below, middle = middle, above
+            _column_maxima(lines, width, line, maxima)
+            up, down = ((y - 1) % 3 - y % 3) * line, ((y + 1) % 3 - y % 3) * line
             for level in range(1, STEPS + 1):
-                centres, near = level * stack + (y - 1) % 3 * line, peaks + (level - 1) * line
+                centres = (3 * level + y % 3) * line
                 for left in range(2, width - 2, 64):
-                    hits = 0
-                    for x in range(left, min(left + 64, width - 2), 8):
-                        around = maximum(load(lines, near + x - 1, 8), load(lines, near + x + 1, 8))
-                        around = maximum(around, load(lines, near + x, 8))
-                        hits |= bits(load(lines, centres + x, 8) >= around) << (x - left)
-                    hits &= first_lanes(width - 2 - left)
-                    while hits and count < len(found):
+                    hits = _maxima(
+                        lines, centres + left, maxima + (level - 1) * line + left, width - 2 - left
+                    )
+                    while hits and count < len(blobs):
                         x = left + lowest_bit(hits)
                         hits &= hits - 1
-                        at, column = centres + x, level * stack + x
-                        peak = np.float64(lines[at])
-                        across = (x + _vertex(lines[at - 1], peak, lines[at + 1])) * (1 << octave)
-                        down = _vertex(lines[column + (y - 2) % 3 * line], peak, lines[column + y % 3 * line])
-                        down = (y - 1 + down) * (1 << octave)
-                        depth = STEPS * octave + level + _vertex(lines[at - stack], peak, lines[at + stack])
-                        scale = int(depth * (SCALE_STEPS // STEPS) + 0.5)
-                        sigma = SIGMAS[scale]
-                        inside = min(
-                            min(across, octaves[0, 1] - 1 - across), min(down, octaves[0, 2] - 1 - down)
-                        )
-                        if inside >= MARGIN * sigma:
-                            reach = int(FLAT_REACH * sigma) + FLAT_MARGIN
-                            found[count, 0], found[count, 1], found[count, 2] = across, down, scale
-                            found[count, 3] = np.sqrt(peak)
-                            found[count, 4] = _flat_share(
-                                space, flat, octaves, int(across + 0.5), int(down + 0.5), reach
-                            )
-                            count += 1
+                        dx, dy, ds = _summit(lines, centres + x, up, down, 3 * line)
+                        across, below = (x + dx) * (1 << octave), (y + dy) * (1 << octave)
+                        scale = np.uint64((STEPS * octave + level + ds) * (SCALE_STEPS // STEPS) + 0.5)
+                        blobs[count, X], blobs[count, Y], blobs[count, SCALE] = across, below, scale
+                        blobs[count, CONTRAST] = np.sqrt(lines[centres + x])
+                        count += inset(across, below, octaves) >= MARGIN * SIGMAS[scale]
     return count

@@ -1,18 +1,16 @@
-"""Samples the surroundings of keypoints on rings, turned to each one's own direction, and codes them in 64 bits."""
+"""Samples the surroundings of keypoints on rings, turned to each one's own direction."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from huesift_kernels.blobs import SCALE_STEPS, SIGMAS
+from huesift_kernels.blobs import SCALE, SCALE_STEPS, SIGMAS, X, Y
 from huesift_kernels.jit import Array, inline, kernel, routine
 from huesift_kernels.scale_space import LEVELS, STEPS
 from huesift_kernels.simd import (
-    bits,
     convert,
     load,
-    madd,
     maximum,
     minimum,
     shuffler,
@@ -24,11 +22,11 @@ from huesift_kernels.simd import (
 from huesift_kernels.stack import local
 
 #: Each ring's radius in sigmas, and how many planes blurrier than its keypoint it is read.
-RADII = np.array([0.8, 1.5, 2.2, 3.0, 3.9, 4.9, 6.0, 7.3], np.float32)
-BLURS = np.array([-2, -2, -2, -1, -1, 0, 0, 1])
+RADII = np.array([0.7, 1.25, 1.8, 2.4, 3.1, 3.9, 4.8, 5.8], np.float32)
+BLURS = np.array([-2, -2, -1, -1, -1, 0, 0, 1])
 RINGS, SPOKES = 8, 16
 #: A keypoint points to the brighter side of rings with these radii, read at its own blur.
-COMPASS_RADII = np.array([2.5, 4.0], np.float32)
+COMPASS_RADII, COMPASS_BLURS = np.array([2.1, 3.4], np.float32), np.array([0, 0])
 #: The directions of the spokes, for each of 256 angles. Half a step off, so that a mirror pairs them all.
 COSINES = np.cos((np.arange(256)[:, None] / 256 + (np.arange(SPOKES) + 0.5) / SPOKES) * 2 * np.pi).astype(
     np.float32
@@ -36,12 +34,8 @@ COSINES = np.cos((np.arange(256)[:, None] / 256 + (np.arange(SPOKES) + 0.5) / SP
 #: A patch is its mirror-symmetric half, then its antisymmetric half, each of this many values.
 HALF = RINGS * SPOKES // 2
 #: The standard deviation of a patch's samples after normalising.
-CONTRAST = 256
-#: Pairs of hidden units, each the other's mirror image.
-HIDDEN = 128
-#: Weights are in units of one over 2 to this power.
-WEIGHT_BITS = 10
-_SAMPLES, _COMPASS = RINGS * SPOKES, len(COMPASS_RADII)
+DEVIATION = 256
+_SAMPLES = RINGS * SPOKES
 _PAIRS = 2 * _SAMPLES
 _FRONT, _BACK = shuffler(range(8)), shuffler(range(15, 7, -1))
 
@@ -51,7 +45,7 @@ def _sample(
     space: Array, octaves: Array, blob: Array, angle: int, radii: Array, blurs: Array, out: Array
 ) -> None:
     """Interpolate rings around a blob, repeating the frame's edges."""
-    scale = int(blob[2])
+    scale = int(blob[SCALE])
     nearest = (scale * STEPS + SCALE_STEPS // 2) // SCALE_STEPS
     cosines, sines = (
         load(COSINES, SPOKES * angle, SPOKES),
@@ -65,8 +59,8 @@ def _sample(
         level, shrink = min(plane - STEPS * octave, LEVELS - 1), np.float32(1 / (1 << octave))
         width, height, pitch = octaves[octave, 1], octaves[octave, 2], octaves[octave, 3]
         radius = radii[ring] * SIGMAS[scale]
-        x = minimum(maximum((cosines * radius + blob[0]) * shrink, 0), width - 1.001)
-        y = minimum(maximum((sines * radius + blob[1]) * shrink, 0), height - 1.001)
+        x = minimum(maximum((cosines * radius + blob[X]) * shrink, 0), width - 1.001)
+        y = minimum(maximum((sines * radius + blob[Y]) * shrink, 0), height - 1.001)
         column, row = convert(x, np.int32), convert(y, np.int32)
         store(offsets, SPOKES * ring, row * pitch + column + (octaves[octave, 0] + level * height * pitch))
         store(rights, SPOKES * ring, x - convert(column, np.float32))
@@ -90,64 +84,37 @@ def _between(pairs: Array, at: int, shares: Array) -> Any:
     return left + (right - left) * load(shares, at, 8)
 
 
-_LEVEL = np.zeros(_COMPASS, np.int64)
+@inline
+def _store_patch(samples: Array, patches: Array, start: int) -> None:
+    """Normalise the samples, and store the sums and the differences of those that a mirror exchanges."""
+    sums = squares = splat(0, np.float32, SPOKES)
+    for ring in range(RINGS):
+        sums += load(samples, SPOKES * ring, SPOKES)
+    mean = total(sums) / _SAMPLES
+    for ring in range(RINGS):
+        centred = load(samples, SPOKES * ring, SPOKES) - mean
+        squares += centred * centred
+    gain = DEVIATION / np.sqrt(total(squares) / _SAMPLES + 1)
+    for ring in range(RINGS):
+        values = convert(convert((load(samples, SPOKES * ring, SPOKES) - mean) * gain, np.int32), np.int16)
+        store(patches, start + 8 * ring, _FRONT(values) + _BACK(values))
+        store(patches, start + HALF + 8 * ring, _FRONT(values) - _BACK(values))
 
 
-@kernel("angles", "patches")
+@kernel("places", "patches")
 def sample_patches(
-    space: Array, octaves: Array, blobs: Array, compass: Array, angles: Array, patches: Array
+    space: Array, octaves: Array, blobs: Array, first_scale: int, places: Array, patches: Array
 ) -> None:
-    """Give each blob its angle, in 256ths of a turn, and its row of `patches`."""
+    """Fill each blob's rows of `places` and `patches`. `first_scale` is the scale byte of the smallest sigma."""
     samples = local(np.float32, _SAMPLES)
     for at in range(len(blobs)):
-        _sample(space, octaves, blobs[at], 0, compass, _LEVEL, samples)
+        _sample(space, octaves, blobs[at], 0, COMPASS_RADII, COMPASS_BLURS, samples)
         rings = load(samples, 0, SPOKES) + load(samples, SPOKES, SPOKES)
         x, y = total(rings * load(COSINES, 0, SPOKES)), total(rings * load(COSINES, 192 * SPOKES, SPOKES))
-        angles[at] = int(math.atan2(np.float64(y), np.float64(x)) * (128 / np.pi) + 256.5) & 255
-    for at in range(len(blobs)):
-        _sample(space, octaves, blobs[at], np.int64(angles[at]), RADII, BLURS, samples)
-        sums = squares = splat(0, np.float32, SPOKES)
-        for ring in range(RINGS):
-            sums += load(samples, SPOKES * ring, SPOKES)
-        mean = total(sums) / _SAMPLES
-        for ring in range(RINGS):
-            centred = load(samples, SPOKES * ring, SPOKES) - mean
-            squares += centred * centred
-        gain = CONTRAST / np.sqrt(total(squares) / _SAMPLES + 1)
-        for ring in range(RINGS):
-            values = convert(
-                convert((load(samples, SPOKES * ring, SPOKES) - mean) * gain, np.int32), np.int16
-            )
-            store(patches, 2 * HALF * at + 8 * ring, _FRONT(values) + _BACK(values))
-            store(patches, 2 * HALF * at + HALF + 8 * ring, _FRONT(values) - _BACK(values))
-
-
-@inline
-def _dense(inputs: Array, start: int, length: int, weights: Array, first: int) -> Any:
-    """32 outputs, from weights laid out as (input pair, output, 2) from `first`."""
-    sums = splat(0, np.int32, 32)
-    for at in range(0, length, 2):
-        pair = _REPEAT(view(load(inputs, start + at, 2), np.int32))
-        sums += madd(view(pair, np.int16), load(weights, first + 32 * at, 64))
-    return sums
-
-
-_REPEAT = shuffler([0] * 32)
-
-
-@kernel("hidden", "codes")
-def encode_patches(
-    patches: Array, first: Array, biases: Array, second: Array, thresholds: Array, hidden: Array, codes: Array
-) -> None:
-    """The signs of a network with one hidden layer. A mirror keeps the high 32 bits and flips the low 32."""
-    for unit in range(0, HIDDEN, 32):
-        for at in range(len(patches)):
-            even = _dense(patches, 2 * HALF * at, HALF, first, unit * HALF) + load(biases, unit, 32)
-            odd = _dense(patches, 2 * HALF * at + HALF, HALF, first, (HIDDEN + unit) * HALF)
-            plain, mirrored = maximum(even + odd, 0) >> WEIGHT_BITS, maximum(even - odd, 0) >> WEIGHT_BITS
-            store(hidden, 2 * HIDDEN * at + unit, convert(plain + mirrored, np.int16))
-            store(hidden, 2 * HIDDEN * at + HIDDEN + unit, convert(plain - mirrored, np.int16))
-    for at in range(len(patches)):
-        even = _dense(hidden, 2 * HIDDEN * at, HIDDEN, second, 0)
-        odd = _dense(hidden, 2 * HIDDEN * at + HIDDEN, HIDDEN, second, 32 * HIDDEN)
-        codes[at] = bits(even > load(thresholds, 0, 32)) << 32 | bits(odd > 0)
+        places[at, 0] = int((blobs[at, X] + 0.5) * 256 / octaves[0, 1])
+        places[at, 1] = int((blobs[at, Y] + 0.5) * 256 / octaves[0, 2])
+        places[at, 2] = first_scale + int(blobs[at, SCALE])
+        places[at, 3] = int(math.atan2(np.float64(y), np.float64(x)) * (128 / np.pi) + 256.5) & 255
+    for at in range(len(blobs)):  # a loop of its own, so that the CPU need not wait for each angle
+        _sample(space, octaves, blobs[at], np.int64(places[at, 3]), RADII, BLURS, samples)
+        _store_patch(samples, patches, 2 * HALF * at)

@@ -34,11 +34,11 @@ _TWO_LINES = 2 * (MAX_SIDE + 2 * _LANES)
 
 
 def _half_gaussian(variance: float) -> Array:
-    """Taps 0 to _RADIUS in 65,536ths, of the truncated Gaussian that has this variance."""
+    """Taps 0 to _RADIUS in 65,536ths, of a Gaussian that has this variance when cut off at 2.5 sigmas."""
     offsets = np.arange(-_RADIUS, _RADIUS + 1)
     spread = variance
     for _ in range(20):
-        taps = np.exp(-(offsets**2) / (2 * spread))
+        taps = np.exp(-(offsets**2) / (2 * spread)) * (abs(offsets) <= round(2.5 * variance**0.5))
         taps /= taps.sum()
         spread *= variance / (taps @ offsets**2)
     half: Array = np.round(taps[_RADIUS:] * 65536).astype(np.uint16)
@@ -55,9 +55,16 @@ def space_size(width: int, height: int) -> int:
     return (2 * LEVELS + 2) * (width + 4 * _LANES) * (height + 4)
 
 
-def spans_size(source_width: int, width: int) -> int:
-    """Floats enough for `resample_gray` to hold a source row and the weights of its pixels."""
-    return 2 * source_width + (source_width // width + 4) * (width + _LANES) + 4 * _LANES
+def spans_for(pixels: Array, width: int) -> Array:
+    """Scratch for `resample_gray`: a source row with room to read past its end, and the weights of its pixels."""
+    source = pixels.shape[1]
+    return np.empty(2 * source + (source // width + 4) * (width + _LANES) + 4 * _LANES, np.float32)
+
+
+@inline
+def _pitch(width: int) -> int:
+    """The elements from one row of a plane to the next."""
+    return (width + _LANES - 1) // _LANES * _LANES
 
 
 @inline
@@ -94,12 +101,11 @@ def _luminance(pixels: Array, at: int) -> Any:
     return convert(red * RED + green * GREEN + convert(every(mixed, 2, 3), np.int16) * BLUE, np.float32)
 
 
-@kernel("gray", "spans")
-def resample_gray(pixels: Array, width: int, gray: Array, spans: Array) -> None:
-    """Fill the first `width` columns of `gray` with the area means of the luminance of RGB `pixels`."""
+@kernel("space", "spans")
+def resample_gray(pixels: Array, width: int, height: int, space: Array, spans: Array) -> None:
+    """Start `space` with the gray plane: area means of the luminance of RGB `pixels`."""
     source_height, source_width = pixels.shape[0], pixels.shape[1]
-    height, pitch = gray.shape
-    step = source_width / width
+    pitch, step = _pitch(width), source_width / width
     taps = 1 if source_width == width else int(np.ceil(max(step, 1.0))) + 1
     firsts, weights = local(np.int32, MAX_SIDE), spans[2 * source_width + 2 * _LANES :]
     for x in range(pitch):
@@ -107,7 +113,7 @@ def resample_gray(pixels: Array, width: int, gray: Array, spans: Array) -> None:
         firsts[x] = int(low)
         for tap in range(taps):
             weights[tap * pitch + x] = _weight(int(low) + tap, low, high)
-    for x in range(taps):
+    for x in range(taps):  # taps past the row's end weigh nothing, but must not read a NaN
         spans[source_width + x] = 0
     for y in range(height):
         low, high = _span(y, source_height / height, source_height)
@@ -116,7 +122,7 @@ def resample_gray(pixels: Array, width: int, gray: Array, spans: Array) -> None:
             mean, at = splat(0.5, np.float32, 8), load(firsts, x, 8)
             for tap in range(taps):
                 mean += gather(spans[tap:], at) * load(weights, tap * pitch + x, 8)
-            store(gray, y * pitch + x, convert(convert(mean, np.int32), np.int16))
+            store(space, y * pitch + x, convert(convert(mean, np.int32), np.int16))
 
 
 @inline
@@ -140,9 +146,11 @@ def _filter(source: Array, at: Any, taps: Array, length: int, out: Array, start:
         store(out, start + x, blurred)
 
 
-@routine
+@inline
 def _blur(space: Array, source: int, target: int, width: int, height: int, pitch: int, taps: Array) -> None:
-    """Blur one plane into another, repeating the edges. Rows are filtered across one step after down."""
+    """Blur one plane into another, repeating the edges. A row is filtered across one turn after it was filtered down,
+    when its stores have settled.
+    """
     lines, line = local(np.int16, _TWO_LINES), _TWO_LINES // 2
     last = source + (height - 1) * pitch
     for y in range(height + 1):
@@ -160,16 +168,6 @@ def _blur(space: Array, source: int, target: int, width: int, height: int, pitch
             at = (~y & 1) * line + _LANES
             columns = at - 4, at - 3, at - 2, at - 1, at, at + 1, at + 2, at + 3, at + 4
             _filter(lines, columns, taps, width, space, target + (y - 1) * pitch)
-
-
-@inline
-def _pitch(width: int) -> int:
-    return (width + _LANES - 1) // _LANES * _LANES
-
-
-def pitch_for(width: int) -> int:
-    """The elements from one row of a plane to the next."""
-    return _pitch(width)
 
 
 @kernel("space", "octaves")
@@ -190,10 +188,13 @@ def build_space(space: Array, width: int, height: int, octaves: Array) -> int:
                 row = source + 2 * y * octaves[count - 1, 3]
                 for x in range(0, width, _LANES):
                     store(space, start + y * pitch + x, every(load(space, row + 2 * x, 32), 0, 2))
-        for level in range(min(count, 1), LEVELS):
-            _blur(
-                space, start + (level - 1) * plane, start + level * plane, width, height, pitch, TAPS[level]
-            )
+        else:
+            _blur(space, source, start, width, height, pitch, TAPS[0])
+        # Written out, because LLVM finds the 16-bit multiplication only when the taps are constants.
+        _blur(space, start, start + plane, width, height, pitch, TAPS[1])
+        _blur(space, start + plane, start + 2 * plane, width, height, pitch, TAPS[2])
+        _blur(space, start + 2 * plane, start + 3 * plane, width, height, pitch, TAPS[3])
+        _blur(space, start + 3 * plane, start + 4 * plane, width, height, pitch, TAPS[4])
         source, start, count = start + STEPS * plane, start + LEVELS * plane, count + 1
         width, height = (width + 1) // 2, (height + 1) // 2
     return count

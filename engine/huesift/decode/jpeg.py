@@ -29,7 +29,7 @@ _WANTED = _FRAMES | {_SCAN, _QUANTISATION, _APP1, _APP2}
 _frame_header = struct.Struct(">BHHB").unpack_from
 
 #: libjpeg-turbo reduces by at most this factor.
-_MAX_SCALE = 8
+MAX_SCALE = 8
 #: From this size, reading only the DC terms repays building the tables for a new Huffman code.
 _MEANS_FROM_BYTES = 100_000
 #: A rough picture is reduced before its colours are converted, until it has about this many pixels a side.
@@ -48,9 +48,9 @@ def decode_jpeg(
     width, height, components = layout.width, layout.height, layout.components
     orientation = orientation or exif.orientation
     factor = reduction(width, height, side)
-    scale = factor if factor < _MAX_SCALE else _MAX_SCALE
+    scale = factor if factor < MAX_SCALE else MAX_SCALE
     memory = _memory(layout, scale)
-    by_means = rough and scale == _MAX_SCALE and layout.refined and len(data) >= _MEANS_FROM_BYTES
+    by_means = rough and scale == MAX_SCALE and layout.refined and len(data) >= _MEANS_FROM_BYTES
     if memory < SHARE and components != 4 and not (profile or by_means) and orientation == 1:
         pixels, whole = decompress(data, layout, scale, "RGB")
     else:

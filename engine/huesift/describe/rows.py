@@ -1,4 +1,4 @@
-"""Fills a row from a picture, with one kernel call."""
+"""Fills a row from a picture: one kernel call for the whole-picture columns, and the detector for keypoints."""
 
 import functools
 import math
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from huesift.decode.jpeg import MAX_SCALE
+from huesift.decode.picture import reduction
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
 from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
 from huesift.describe.descriptor import MATRIX_START, Descriptor
@@ -34,6 +36,23 @@ def class_limits(classes: Classes) -> NDArray[np.int64]:
 
     starts = classes.hue_starts, classes.saturation_starts, classes.lightness_starts
     return pack_limits(starts, (classes.saturation_min, classes.lightness_min, classes.lightness_max))
+
+
+def _halved(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    from huesift_kernels.halve import halve
+
+    halve(pixels, out := np.empty((-(-len(pixels) // 2), -(-pixels.shape[1] // 2), 3), np.uint8))
+    return out
+
+
+def _as_without_keypoints(picture: "Picture") -> NDArray[np.uint8]:
+    """A file's pixels, reduced as far as decoding at WORKING_SIDE would, so that both kinds of row agree."""
+    pixels, longest = picture.pixels, max(picture.width, picture.height)
+    factor = reduction(picture.width, picture.height, WORKING_SIDE if picture.format else None)
+    factor = min(factor, MAX_SCALE) if picture.format == "JPEG" else factor
+    while max(pixels.shape[:2]) > 1.5 * longest / factor:
+        pixels = _halved(pixels)
+    return pixels
 
 
 class Describer:
@@ -76,18 +95,23 @@ class Describer:
         tables = class_limits(self.classes), offsets, palette_weights(), SHARE_SCALE, EMBEDDING_SCALE
         network = (*shipped_network(),)  # numba types a plain tuple fastest
         size, facts = MATRIX_START + -(-math.prod(self.classes.shape) // 8) * 8, fields["taken"][1]
+        if self.keypoints:
+            _halved(np.zeros((1, 1, 3), np.uint8))  # loaded now, since a small first picture would not
+            codes_at, places_at, count_at = (
+                fields[f"keypoint_{part}"][1] for part in ("codes", "places", "count")
+            )
 
         def fill(picture: "Picture", row: NDArray[np.uint8]) -> _Extras:
             counts, features = np.empty(size, np.int32), np.empty(FEATURES, np.uint8)
-            pixels, planes = picture.pixels, np.empty((3, WORKING_SIDE, WORKING_SIDE), np.uint8)
+            pixels = _as_without_keypoints(picture) if self.keypoints else picture.pixels
+            planes = np.empty((3, WORKING_SIDE, WORKING_SIDE), np.uint8)
             describe(pixels, tables, network, row, counts, features, planes, scratch_for(pixels))
             _FACT_BYTES.pack_into(row.data, facts, *_FACTS(picture))
             if self.keypoints:
-                stored = row.view(self.dtype)
                 codes, places = find_keypoints(picture)
-                stored["keypoint_codes"] = stored["keypoint_places"] = 0
-                stored["keypoint_count"] = count = len(codes)
-                stored["keypoint_codes"][0, :count], stored["keypoint_places"][0, :count] = codes, places
+                row[codes_at : count_at + 1], row[count_at] = 0, len(codes)
+                row[codes_at : codes_at + codes.nbytes] = codes.view(np.uint8)
+                row[places_at : places_at + places.nbytes] = places.ravel()
             return counts, features
 
         return fill

@@ -50,7 +50,7 @@ def palette_weights() -> NDArray[np.int16]:
 
 
 @functools.cache
-def keypoint_network() -> tuple[NDArray[Any], ...]:
+def keypoint_network() -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
     """The first layer's weights and biases, and the second's weights and thresholds, laid out for the kernel."""
     with np.load(KEYPOINTS_FILE) as file:
-        return tuple(file[name] for name in ("first", "biases", "second", "thresholds"))
+        return file["first"], file["biases"], file["second"], file["thresholds"]
