@@ -29,7 +29,7 @@ def rows_of(values):
     rows["value"] = values
     rows["digest"] = np.stack([values % 5, values % 7], axis=1)  # so that hashes collide
     rows["broken"] = values % 11 == 10
-    rows["wide"] = (values[:, None] + np.arange(15)).reshape(-1, 3, 5)
+    rows["wide"] = (values[:, None] * 17 + np.arange(15)).reshape(-1, 3, 5)
     rows["rare"] = np.where(values % 8 == 0, values, np.nan)
     return rows
 

@@ -13,11 +13,15 @@ from pathlib import Path
 
 import pytest
 
+import huesift
 from huesift import filesystem
 from huesift.errors import StoreError
+from huesift.ingest.editing import change_meta, remove
 from huesift.store import disk, replace_file
 from huesift.store import store as store_module
-from tests.store.rows import batch_of, content_of, files_of, numbered, open_store, put
+from huesift.store.backup import backup
+from tests.store.rows import batch_of, content_of, files_of, meta_of, numbered, open_store, put, rows_of
+from tests.store.test_frozen import FROZEN
 from tests.support.forking import exit_code, forked, needs_fork
 
 CRASHED = 77
@@ -67,6 +71,10 @@ def fold(store):
         put(store, {"new": 1})
 
 
+def erase(store):
+    remove(store, None, where={"owner": 1}, erase=True)
+
+
 # Each change, and the content after it.
 CHANGES = {
     "log": (lambda store: put(store, {"new": 1, "key/3": 4}), BEFORE | {"new": 1, "key/3": 4}),
@@ -77,6 +85,7 @@ CHANGES = {
         BEFORE | numbered(150, 300),
     ),
     "remove": (lambda store: store.commit(remove=range(2000)), {}),
+    "erase": (erase, {key: value for key, value in BEFORE.items() if meta_of(value).get("owner") != 1}),
     "tidy": (lambda store: store.tidy(), BEFORE),
     "compact": (lambda store: store.compact(), BEFORE),
 }
@@ -129,23 +138,90 @@ def test_a_full_disk_at_each_step(original, tmp_path, monkeypatch, name):
 
 
 @needs_fork
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize("name", [name for name in CHANGES if name != "erase"])  # which has its own test
 def test_a_crash_at_each_step(original, tmp_path, name):
     change, after = CHANGES[name]
 
-    def crash(store, step):
+    for folder, finished in crashes(original, tmp_path, lambda folder: change(open_store(folder))):
+        assert_recovers(open_store(folder), *([after] if finished else [BEFORE, after]))
+
+
+def crashes(source, tmp_path, change):
+    """A copy of the folder for each step at which `change(folder)` is killed, and then one where it finished."""
+
+    def crash(folder, step):
         disk.os = filesystem.os = failing_at(step, lambda: os._exit(CRASHED))
-        change(store)
+        change(folder)
 
     for step in itertools.count():
-        store = open_store(shutil.copytree(original, tmp_path / str(step)))
-        code = exit_code(forked(crash, store, step))
+        folder = shutil.copytree(source, tmp_path / str(step) / "index")
+        code = exit_code(forked(crash, folder, step))
+        assert code in (CRASHED, 0)
+        yield folder, code == 0
         if code == 0:
-            break
-        assert code == CRASHED
-        assert_recovers(store, BEFORE, after)
-    assert step >= 3
-    assert_recovers(store, after)
+            assert step >= 3
+            return
+
+
+@needs_fork
+def test_a_killed_erasure_loses_nothing_else_and_a_repeat_finishes_it(original, tmp_path):
+    after = CHANGES["erase"][1]
+    gone = [rows_of([value])["wide"].tobytes() for value in set(range(203)) - set(after.values())]
+    for folder, _ in crashes(original, tmp_path, lambda folder: erase(open_store(folder))):
+        store = open_store(folder)
+        assert content_of(store.snapshot()) in (BEFORE, after) and store.check() == []
+        erase(store)
+        data = b"".join(path.read_bytes() for path in folder.iterdir())
+        assert not any(row in data for row in gone) and content_of(store.snapshot()) == after
+
+
+@needs_fork
+@pytest.mark.parametrize("count", [2, 100])
+def test_a_killed_change_of_metadata_is_whole_or_absent(original, tmp_path, count):
+    keys = list(BEFORE)[-count:]
+
+    def change(folder, value="new"):
+        change_meta(open_store(folder), keys, lambda _: {"fresh": value})
+
+    for folder, finished in crashes(original, tmp_path, change):
+        snapshot = open_store(folder).snapshot()
+        fresh = {meta.get("fresh") for meta in snapshot.metadata(snapshot.find_keys(keys))}
+        assert fresh == {"new"} or (fresh == {None} and not finished)
+        change(folder, None)
+        assert_recovers(open_store(folder), BEFORE)
+
+
+@needs_fork
+def test_a_killed_migration_leaves_one_format_whole(tmp_path):
+    def migrate(folder):
+        huesift.Index.open(folder).set_meta("drawn-0", {"seller": 7})
+
+    def content(index):
+        snapshot = index.store.snapshot()
+        batch = snapshot.batch(snapshot.find_keys(sorted(index.keys())))
+        return batch.rows.tobytes(), batch.keys, [meta["label"] for meta in batch.meta]
+
+    before, versions = content(huesift.Index.open(FROZEN[0])), []
+    for folder, finished in crashes(FROZEN[0], tmp_path, migrate):
+        with huesift.Index.open(folder) as index:
+            versions.append(index.stats().format_version)
+            assert content(index) == before and index.check() == []
+            assert "seller" in index.meta("drawn-0") or not finished
+            migrate(folder)
+            assert content(index) == before and index.meta("drawn-0") == {"label": "even", "seller": 7}
+    assert versions == sorted(versions) and set(versions) == {1, 2}
+
+
+@needs_fork
+def test_a_killed_backup_is_whole_or_absent(original, tmp_path):
+    def copy(folder):
+        backup(open_store(folder), folder.with_name("copy"))
+
+    for folder, _ in crashes(original, tmp_path, copy):
+        if not folder.with_name("copy").exists():
+            copy(folder)
+        assert sorted(os.listdir(folder.parent)) == ["copy", "index"]
+        assert_recovers(open_store(folder.with_name("copy"), create=False), BEFORE)
 
 
 @needs_fork

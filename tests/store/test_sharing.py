@@ -213,7 +213,7 @@ def test_bulk_commits_without_tidy_do_not_pile_up_files(tmp_path, monkeypatch):
 
 
 class Sized(Part):
-    texts = _load = None
+    has = metadata = _load_field = texts = _load = None
 
 
 @pytest.mark.parametrize(
@@ -230,6 +230,6 @@ class Sized(Part):
     ],
 )
 def test_merge_plans(sizes, thorough, merged):
-    shards = [Segment(Sized("", size, 0, 0)) for size in sizes]
+    shards = [Segment(Sized("", size, 0, 0, frozenset())) for size in sizes]
     groups = plan_merges(shards, limit=SHARD_ROWS, thorough=thorough)
     assert [sum(shard.count for shard in group) for group in groups] == merged

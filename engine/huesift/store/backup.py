@@ -64,7 +64,7 @@ def _latest(store: Store) -> tuple[State, bytes]:
     while True:
         state = store.state()  # raises if the log is missing for any reason but a newer commit
         with disk.reading(Path(state.log_path)), contextlib.suppress(FileNotFoundError):
-            log = Path(state.log_path).read_bytes()[: state.log_end]
+            log = disk.read(Path(state.log_path))[: state.log_end]
             # A writer whose flush fails takes its record back.
             if len(log) == state.log_end and log.startswith(state.last_header, state.last_at):
                 return state, log

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from huesift.errors import StoreError
-from huesift.filesystem import replacing, sync_file
+from huesift.filesystem import delete_file, open_shared, replacing, sync_file
+from huesift.filesystem import replace_file as rename_file
 
 Bytes = bytes | memoryview
 
@@ -26,6 +27,11 @@ _BINARY = getattr(os, "O_BINARY", 0)
 def unique_name(kind: str, suffix: str) -> str:
     """A file name that no process has used or will use."""
     return f"{kind}-{secrets.token_hex(8)}{suffix}"
+
+
+def read(path: Path) -> bytes:
+    with open_shared(path) as file:
+        return file.read()
 
 
 def write_file(path: Path, chunks: Iterable[Bytes]) -> None:
@@ -65,13 +71,13 @@ def append(path: Path, end: int, data: Bytes) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    os.replace(source, target)
+    rename_file(source, target)
 
 
 def delete(path: Path) -> None:
-    """Delete a file that nothing refers to. One that stays, as mapped files do on Windows, goes later."""
+    """Delete a file that nothing refers to. One that cannot be deleted yet goes later."""
     with contextlib.suppress(OSError):
-        os.unlink(path)
+        delete_file(path)
 
 
 def erase(path: Path) -> None:
@@ -80,7 +86,7 @@ def erase(path: Path) -> None:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
-            os.unlink(path)
+            delete_file(path)
     except OSError as error:
         if os.path.lexists(path):
             raise StoreError(

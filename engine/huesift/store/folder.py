@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from huesift.errors import StoreError
-from huesift.filesystem import sync_folder
+from huesift.filesystem import is_clutter, sync_folder
 from huesift.store import disk
 from huesift.store.manifest import MANIFEST, Manifest
 
@@ -32,7 +32,9 @@ def has_index(folder: Path) -> bool:
         raise StoreError(f"cannot open {folder}: {error.strerror}; name an index's folder") from error
     if os.path.exists(folder / MANIFEST):  # another process has just made it
         return True
-    kinds = {name: _kind(name) for name in names if name not in (WRITER_LOCK, MERGER_LOCK, "lost+found")}
+    kinds = {
+        name: _kind(name) for name in names if name not in (WRITER_LOCK, MERGER_LOCK) and not is_clutter(name)
+    }
     if "shard" in kinds.values():
         raise disk.damaged(folder / MANIFEST, "is missing")
     if foreign := sorted(name for name, kind in kinds.items() if kind is None):

@@ -108,7 +108,7 @@ def checksummed_json(fields: dict[str, Any]) -> bytes:
 def read_checksummed_json(path: Path) -> tuple[bytes, int, dict[str, Any]]:
     """The file's bytes, the format's version, and the other fields."""
     with disk.reading(path):
-        text = path.read_bytes()
+        text = disk.read(path)
     try:
         fields = json.loads(text)
     except ValueError as error:

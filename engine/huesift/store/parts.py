@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 from huesift.errors import StoreError
+from huesift.filesystem import open_shared
 from huesift.meta import Meta
 from huesift.store import disk, tables
 from huesift.store.batch import Array, Batch, Slots, decode, encode, lengths, offsets
@@ -146,7 +147,7 @@ class Shard(Part):
         self._datasets = {schema.own_name(name): dataset for name, dataset in entry.datasets.items()}
         self.path = folder / entry.name
         self._verified: set[str] = set()
-        with disk.reading(self.path), open(self.path, "rb", buffering=0) as file:
+        with disk.reading(self.path), open_shared(self.path) as file:
             size = os.fstat(file.fileno()).st_size
             if size != entry.size:
                 raise disk.damaged(self.path, f"has {size} bytes where {entry.size} were written")

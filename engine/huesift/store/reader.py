@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from huesift.errors import StoreError
-from huesift.filesystem import file_version
+from huesift.filesystem import file_version, open_shared
 from huesift.store import disk, log
 from huesift.store.fields import kinds_in
 from huesift.store.locks import ThreadLock
@@ -113,13 +113,13 @@ class Reader:
 
     def _follow_log(self, state: State) -> State:
         path = self._folder / state.manifest.log
-        with disk.reading(path), open(path, "rb", buffering=0) as file:
+        with disk.reading(path), open_shared(path) as file:
             file_state = _version_of(file.fileno())
             file.seek(state.last_at)
             if file.read(len(state.last_header)) != state.last_header:
                 raise disk.damaged(path, "lost a record")  # as when a writer takes back a failed commit
             file.seek(state.log_end)
-            data = file.readall()
+            data = file.read()
         parsed = log.parse(data, path, state.manifest)
         if not parsed.records and not state.log_records:
             raise disk.damaged(path, "lacks its first record")

@@ -159,8 +159,8 @@ class Store:
             with holding(self._writer, self._timeout), commits.cleaning_up(self.path):
                 # Always a new log: the old one may end in a record that was never committed.
                 commits.publish(self.path, self.state().manifest, self.snapshot())
+            self._merge(self._plan(QUICK_ROWS, thorough=False))  # or each erasure would leave a small shard
             self._merge([[shard] for shard in self._shards() if len(shard.removed)])
-            self._merge(self._plan(QUICK_ROWS, thorough=False))
             with holding(self._writer, self._timeout):
                 folder.erase_unused(self.path, self.state().manifest)
 
