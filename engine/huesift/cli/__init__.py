@@ -31,6 +31,7 @@ _SECTIONS = {
         "check": ("indexing", "Look for damage in an index."),
         "compact": ("indexing", "Rewrite an index without its removed rows."),
         "remove": ("indexing", "Take images out of an index."),
+        "backup": ("indexing", "Copy an index, even while it is written to."),
     },
     "Study": {
         "describe": ("describing", "Print the descriptors of images."),
