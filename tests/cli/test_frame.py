@@ -92,7 +92,7 @@ def test_closed_pipe_is_quiet(dry_run):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_full_disk_is_an_error(dry_run):
     with open("/dev/full", "w") as full:
         result = subprocess.run(dry_run, stdout=full, stderr=subprocess.PIPE, text=True)

@@ -15,6 +15,7 @@ from huesift.demo import draw_scene
 from huesift.filesystem import cache_folder, data_folder
 from huesift.review import contents, forecast_moves, plan_moves
 from tests.support.listed import copy, group, put
+from tests.support.platforms import needs_symlinks
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +166,7 @@ def test_no_readable_image_is_an_error(tmp_path, names, found):
         assert result.exit_code == 1 and found in result.stderr and not (tmp_path / "list").exists()
 
 
+@needs_symlinks
 def test_unusable_home_stops_nothing(twins):
     files = twins("in/a.jpg", "in/b.jpg")
     for folder in (cache_folder(), data_folder()):

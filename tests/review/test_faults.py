@@ -33,7 +33,11 @@ def shelf(request, tmp_path, monkeypatch):
         monkeypatch.setattr(os, "link", failing(errno.EPERM))
     if request.param != "two file systems":
         yield tmp_path / "shelf"
-    elif os.path.isdir("/dev/shm") and os.stat("/dev/shm").st_dev != tmp_path.stat().st_dev:
+    elif (
+        os.name == "posix"
+        and os.path.isdir("/dev/shm")
+        and os.stat("/dev/shm").st_dev != tmp_path.stat().st_dev
+    ):
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
             yield Path(folder)
     else:

@@ -1,5 +1,7 @@
 """A groups file and a journal as version 0.1 wrote them, with ROOT in place of the folder that it ran in."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.journal import JOURNAL
 from tests.support.listed import contents, put
+from tests.support.platforms import mirrored
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "clearing-0.1"
 COPIES = ("photos/b.jpg", "photos/old/c.jpg")
@@ -18,7 +21,10 @@ def photo():
 
 
 def thawed(name, root):
-    return (FROZEN / name).read_text().replace("ROOT", root.as_posix()[1:]).encode()
+    def as_written_here(found):
+        return json.dumps(str((root if found[1] else mirrored("", root)) / found[2]))
+
+    return re.sub(r'"(/?)ROOT/?([^"]*)"', as_written_here, (FROZEN / name).read_text()).encode()
 
 
 def test_groups_file_applies(tmp_path, photo):
@@ -31,7 +37,7 @@ def test_groups_file_applies(tmp_path, photo):
 def test_journal_is_resumed_and_undone(tmp_path, photo):
     out = tmp_path / "out"
     put(out / JOURNAL, thawed("journal.jsonl", tmp_path))
-    for path in (tmp_path / "photos/a.jpg", *(Path(f"{out}{tmp_path}", name) for name in COPIES)):
+    for path in (tmp_path / "photos/a.jpg", *(mirrored(out, tmp_path / name) for name in COPIES)):
         put(path, photo)
     groups = put(tmp_path / "groups.jsonl", thawed("groups.jsonl", tmp_path))
     assert [step.reason for step in plan_moves(groups, out).steps] == ["by an earlier run"] * 2

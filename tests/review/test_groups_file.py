@@ -68,10 +68,11 @@ def test_swept_folders(tmp_path):
 
 
 def test_lists_keep_every_byte_or_refuse(tmp_path, capfdbinary):
-    keys = ["/a b.jpg", os.fsdecode(b"/caf\xe9.jpg")]
+    odd = "/café.jpg".encode("utf-8" if os.name == "nt" else "latin-1")  # Windows has no other bytes
+    keys = ["/a b.jpg", os.fsdecode(odd)]
     write_list("-", keys, False)
-    assert capfdbinary.readouterr().out == b"/a b.jpg\n/caf\xe9.jpg\n"
+    assert capfdbinary.readouterr().out == b"/a b.jpg\n%s\n" % odd
     write_list(tmp_path / "list", [*keys, "/two\nlines.jpg"], True)
     with pytest.raises(InputError, match="--null"):
         write_list(tmp_path / "list", [*keys, "/two\nlines.jpg"], False)
-    assert (tmp_path / "list").read_bytes() == b"/a b.jpg\0/caf\xe9.jpg\0/two\nlines.jpg\0"
+    assert (tmp_path / "list").read_bytes() == b"/a b.jpg\0%s\0/two\nlines.jpg\0" % odd

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from huesift.errors import InputError
 from huesift.review import apply_plan, plan_moves, undo_moves
 from huesift.review.journal import JOURNAL, locked
 from tests.support.listed import contents, copy, facts, group, put, record, save
-from tests.support.platforms import needs_symlinks
+from tests.support.platforms import WINDOWS, mirrored, needs_symlinks
 
 
 @pytest.fixture
@@ -61,7 +62,10 @@ def huesift(*args):
 
 
 def test_command_shows_then_moves_then_undoes(tmp_path, photos, aside, pair):
-    odd = put(photos / os.fsdecode(b"=caf\xe9\n\x1b[2J.jpg"))
+    odd = put(
+        photos
+        / {"linux": "=caf\udce9\n\x1b[2J.jpg", "win32": "=写真.jpg"}.get(sys.platform, "=\n\x1b[2J.jpg")
+    )
     groups, before = save(tmp_path / "g.jsonl", record(*pair, odd)), contents(photos)
     times = pair[1].stat().st_mtime_ns
 
@@ -72,9 +76,9 @@ def test_command_shows_then_moves_then_undoes(tmp_path, photos, aside, pair):
     done = huesift("apply", groups, "--move-to", aside, "--yes", "--format", "jsonl")
     steps = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(step["action"], step["to"]) for step in steps] == [
-        ("moved", f"{aside}{p}") for p in (pair[1], odd)
+        ("moved", str(mirrored(aside, p))) for p in (pair[1], odd)
     ]
-    assert list(contents(photos)) == [pair[0]] and aside.stat().st_mode & 0o077 == 0
+    assert list(contents(photos)) == [pair[0]] and (WINDOWS or aside.stat().st_mode & 0o077 == 0)
     assert "2 moved earlier" in huesift("apply", groups, "--move-to", aside, "--yes").stderr
 
     renamed = aside.rename(tmp_path / "renamed")
@@ -179,7 +183,7 @@ def test_unfit_folders_are_refused(tmp_path, photos, aside, pair):
 def test_link_inside_the_folder_is_not_followed(clear, tmp_path, aside, pair):
     aside.mkdir()
     (tmp_path / "outside").mkdir()
-    (aside / pair[1].parts[1]).symlink_to(tmp_path / "outside")
+    (aside / mirrored("", pair[1]).parts[0]).symlink_to(tmp_path / "outside")
     assert clear(record(*pair))["b.jpg"].startswith("failed") and not os.listdir(tmp_path / "outside")
 
 
@@ -202,7 +206,7 @@ def test_undo_recreates_folders_and_names_missing_files(clear, photos, aside, pa
     lost = put(photos / "c.jpg")
     clear(record(*pair, lost))
     pair[1].parent.rmdir()
-    os.unlink(f"{aside}{lost}")
+    mirrored(aside, lost).unlink()
     assert [step.action for step in undo_moves(aside)] == ["restored", "failed"] and pair[1].exists()
 
 
@@ -340,6 +344,7 @@ def sweep(*args):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+@needs_symlinks
 def test_later_sweeps_honour_moves_links_and_dismissals(clear, photos, aside, scene, private_home):
     (photos / "2020").mkdir()
     (photos / "album").mkdir()

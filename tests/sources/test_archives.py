@@ -153,7 +153,7 @@ def test_a_folder_of_compressed_shards_is_read_by_the_workers(index, tmp_path, m
         pack(tmp_path / f"shards/{n}.tar.gz", jpegs(3, 3 * n))
     pack(tmp_path / "shards/cut.tar.gz", jpegs(1)).write_bytes(b"\x1f\x8b")
     monkeypatch.setattr("huesift.ingest.chunks.members", None)  # in this process only
-    key = f"{tmp_path}/shards/1.tar.gz::3.jpg"
+    key = f"{tmp_path / 'shards/1.tar.gz'}::3.jpg"
     assert counts(index.add(tmp_path / "shards", labels={key: "cat"})) == {"added": 12, "skipped": 1}
     index.workers.close()
     monkeypatch.undo()

@@ -254,7 +254,7 @@ def test_the_command_line_on_a_cluster(index, client, upload, tmp_path):
 def test_every_kind_of_source_gives_the_same_groups(client, upload, tmp_path):
     folder = tmp_path / "p"
     drawn = draw_demo(folder)
-    files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.*")}
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.*")}
     url = upload(files)
 
     def groups(source, joint, *options):
@@ -262,7 +262,8 @@ def test_every_kind_of_source_gives_the_same_groups(client, upload, tmp_path):
         args = ["dedup", str(source), "--index", str(index), "--format", "jsonl", *options]
         result = CliRunner().invoke(main, args, catch_exceptions=False)
         assert result.exit_code == 0, result.stderr
-        records = map(json.loads, result.stdout.replace(f"{source}{joint}", "").splitlines())
+        prefix = f"{source}{joint}".replace(os.sep, "/")
+        records = map(json.loads, result.stdout.replace("\\\\", "/").replace(prefix, "").splitlines())
         return {one["keep"]: {c["path"]: (c["kind"], c["score"]) for c in one["copies"]} for one in records}
 
     expected = groups(folder, "/")

@@ -28,6 +28,11 @@ needs_symlinks = pytest.mark.skipif(not SYMLINKS, reason="needs symbolic links")
 needs_windows = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
 
 
+def mirrored(folder, path):
+    """Where `apply` puts `path`: on Windows, below a folder named for its drive."""
+    return Path(folder, path.drive.rstrip(":"), *path.parts[1:])
+
+
 class Status:
     """A file's status, with some fields as another system would give them."""
 

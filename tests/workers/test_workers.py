@@ -157,7 +157,9 @@ def test_a_crashing_decoder_costs_one_file(isolated, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(adding, "read_chunk", read_or_crash)
         summary = index.add(root)
-    assert [one.key for one in summary.skipped] == [f"{root}/0.tar.gz::crash.jpg", f"{root}/crash.jpg"]
+    assert [one.key for one in summary.skipped] == [
+        str(root / name) for name in ("0.tar.gz::crash.jpg", "crash.jpg")
+    ]
     assert len(index.keys()) == 18
     assert not index.add(root).skipped and len(index.keys()) == 20
 
