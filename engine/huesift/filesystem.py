@@ -122,14 +122,15 @@ def delete_file(path: StrPath) -> None:
     try:
         os.unlink(path)
     except PermissionError:
-        if sys.platform != "win32":
-            raise
-        mode = os.stat(path).st_mode
-        os.chmod(path, mode | stat.S_IWRITE)
-        try:
-            win32.delete_when_closed(os.fspath(path))
-        except OSError:
-            os.chmod(path, mode)
+        if sys.platform == "win32":
+            mode = os.stat(path).st_mode
+            os.chmod(path, mode | stat.S_IWRITE)
+            try:
+                win32.delete_when_closed(os.fspath(path))
+            except OSError:
+                os.chmod(path, mode)
+                raise
+        else:
             raise
 
 

@@ -26,6 +26,7 @@ from huesift.copies.keypoints import match_votes
 from huesift.copies.matches import Matches, Nodes, merged
 from huesift.copies.tables import Part, roles_of
 from huesift.errors import HuesiftError, StoreError
+from huesift.filesystem import if_modes_are_kept, replace_file
 from huesift.lazy import lazy
 from huesift.opening import open_store
 from huesift.results import Progress
@@ -173,8 +174,9 @@ def _save(path: Path, array: NDArray[Any]) -> None:
             # Not `np.save`: it writes through C's buffer, and ignores a full disk when that is flushed.
             npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
             file.write(array.data)
-        draft.chmod(path.parent.stat().st_mode & 0o666)
-        draft.replace(path)
+        with if_modes_are_kept():
+            draft.chmod(path.parent.stat().st_mode & 0o666)
+        replace_file(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
