@@ -12,7 +12,7 @@ import pytest
 import huesift
 from bench import peers
 from bench.inputs import Inputs
-from bench.table import Timing, write_results
+from bench.table import OURS, Timing, write_results
 
 #: Times `run` for a job and a contender. See the `timed` fixture.
 Timed = Callable[..., Any]
@@ -46,8 +46,14 @@ def inputs(pytestconfig: pytest.Config) -> Inputs:
 
 @pytest.fixture(scope="session")
 def large(inputs: Inputs) -> Iterator[huesift.Index]:
-    with huesift.Index.open(inputs.large_index()) as index:
+    with huesift.Index.open(inputs.large_index(), quick=True) as index:
         yield index
+
+
+@pytest.fixture(scope="session")
+def queries(inputs: Inputs, large: huesift.Index) -> list[huesift.Descriptor]:
+    """Whole photos."""
+    return [large.describe(path) for path in sorted(inputs.files("web").iterdir())[:1000]]
 
 
 @pytest.fixture
@@ -61,7 +67,8 @@ def timed(benchmark: Any) -> Timed:
             peers.tune_faiss(run)
         benchmark.group = job
         result = benchmark.pedantic(run, setup=setup, rounds=rounds)
-        _TIMINGS.append(Timing(job, who, benchmark.stats.stats.median / per))
+        stats = benchmark.stats.stats  # a shared host only ever slows a run, so a peer is given its best
+        _TIMINGS.append(Timing(job, who, (stats.median if who == OURS else stats.min) / per))
         return result
 
     return time

@@ -82,12 +82,12 @@ class Inputs:
         return self._made("copies", make)
 
     def large_index(self) -> Path:
-        """Tiles, and the files of `with_copies`, in all `rows` rows."""
+        """Tiles, and the files of `with_copies`, in all `rows` rows, with no keypoints."""
         files = self.with_copies()
 
         def make(folder: Path) -> None:
             million.build(folder, self.folders, self.rows - len(list(files.iterdir())))
-            with huesift.Index.open(folder) as index:
+            with huesift.Index.open(folder, quick=True) as index:
                 index.add(files)
                 index.compact()
 

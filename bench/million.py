@@ -42,9 +42,14 @@ def tiles(folders: Iterable[str | Path], count: int) -> Iterator[NDArray[np.uint
     return itertools.islice(itertools.chain.from_iterable(map(cut, photos(folders))), count)
 
 
+def _fields(number: int) -> dict[str, int]:
+    """Metadata to filter by. A photo's tiles are numbered in a row, so they mostly share their `half`."""
+    return {"seller": number % 10_000, "category": number // 7 % 100, "half": number // 64 % 2}
+
+
 def build(path: Path, folders: Iterable[str | Path], count: int, *, of_mosaics: bool = False) -> None:
     """Make the index, unless it is there."""
-    with huesift.Index.open(path, create=True) as index:
+    with huesift.Index.open(path, create=True, quick=not of_mosaics) as index:
         if len(index):
             return
         if of_mosaics:
@@ -52,7 +57,7 @@ def build(path: Path, folders: Iterable[str | Path], count: int, *, of_mosaics: 
             keys, make = (f"{mosaics.PREFIX}{number}" for number in range(count)), mosaics.Mosaics(path)
             index.add((key, make(key)) for key in keys)
         else:
-            index.add((f"tile-{number}", tile) for number, tile in enumerate(tiles(folders, count)))
+            index.add((f"tile-{n}", tile, _fields(n)) for n, tile in enumerate(tiles(folders, count)))
         index.compact()
 
 

@@ -18,12 +18,6 @@ from bench.inputs import Inputs
 from bench.table import OURS
 
 
-@pytest.fixture(scope="module")
-def queries(inputs: Inputs, large: huesift.Index) -> list[huesift.Descriptor]:
-    """Whole photos."""
-    return [large.describe(path) for path in sorted(inputs.files("web").iterdir())[:1000]]
-
-
 @functools.cache
 def _roots(index: huesift.Index) -> Any:
     return np.sqrt(index.vectors("hue")).astype(np.float32)
@@ -50,7 +44,7 @@ def test_prefilter(
     queries = (queries * 2)[: 1000 if together else 200]
     probes = np.sqrt([query.hue for query in queries]).astype(np.float32)
     limit = _threshold(roots, probes, _PREFILTERS[job])
-    limits = {"hue_min": limit, "hue_max": limit, "qualifier_min": 0.0}
+    limits: dict[str, Any] = {"hue_min": limit, "hue_max": limit, "qualifier_min": 0.0}
     flat, tree = peers.flat_index(roots), cKDTree(roots if who == "cKDTree" else roots[:1])
     overlap, radius = np.exp(-limit), np.sqrt(2 - 2 * np.exp(-limit))
     runs: dict[tuple[str, bool], Callable[[], int]] = {
@@ -143,7 +137,7 @@ def test_open(timed: Timed, large: huesift.Index) -> None:
 def busy(inputs: Inputs, large: huesift.Index, tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The large index after 10,000 single adds."""
     path: Path = shutil.copytree(large.path, tmp_path_factory.mktemp("busy") / "index")
-    with huesift.Index.open(path) as index:
+    with huesift.Index.open(path, quick=True) as index:
         for number, tile in enumerate(million.tiles(inputs.folders, 10_000)):
             index.add([(f"single-{number}", tile[::-1, :, ::-1].copy())])
     return path
@@ -151,9 +145,12 @@ def busy(inputs: Inputs, large: huesift.Index, tmp_path_factory: pytest.TempPath
 
 def test_single_add(timed: Timed, queries: list[huesift.Descriptor], busy: Path) -> None:
     keys = map(str, itertools.count())
-    with huesift.Index.open(busy) as index:
+    with huesift.Index.open(busy, quick=True) as index:
         summary = timed(
-            "add one image, after 10,000", OURS, lambda: index.add([(next(keys), queries[0])]), rounds=200
+            "add one image with metadata, after 10,000",
+            OURS,
+            lambda: index.add([(next(keys), queries[0], {"seller": 7})]),
+            rounds=200,
         )
     assert summary.added == 1
 

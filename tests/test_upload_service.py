@@ -116,6 +116,27 @@ def test_simultaneous_uploads_of_one_picture_add_it_once(service, seed):
     assert len(service.keys() - before) == 1 and service.files() == service.keys()
 
 
+def test_sellers_search_and_deletion(service):
+    def post(seed, seller, category):
+        return service.client.post(
+            "/images", content=jpeg(picture(seed)), params={"seller": seller, "category": category}
+        )
+
+    first, again, bag = (
+        post(*each).json()["key"] for each in [(300, 7, "shoes"), (300, 7, "shoes"), (301, 9, "bags")]
+    )
+    assert post(300, 9, "shoes").status_code == 409
+    for query in ({"like": first}, {"colour": "dark red"}):
+        hits = service.client.get("/search", params={**query, "category": "bags"}).json()
+        assert [(hit["key"], hit["seller"]) for hit in hits] == [(bag, 9)]
+    assert service.client.get("/search", params={"colour": "redd"}).status_code == 422
+    assert service.client.delete("/sellers/7").json() == {"erased": 2}
+    assert service.client.delete(f"/images/{bag}").json() == {"erased": 1}
+    assert service.client.delete(f"/images/{bag}").status_code == 404
+    assert service.keys() == service.files() and not service.keys() & {first, again, bag}
+    assert post(300, 9, "shoes").status_code == 201
+
+
 def test_a_kill_loses_no_acknowledged_upload(tmp_path):
     acknowledged = set()
 
