@@ -155,7 +155,7 @@ def _describe(image: Any, describer: Describer) -> tuple[Descriptor, Any]:
         hasher.update(content)
         digest, size = hasher.digest(), 0
     else:
-        picture = decode(content, side=describer.side)
+        picture = decode(content, side=describer.side, rough=True)
         digest, size = xxhash.xxh3_128_digest(content), len(content)
     descriptor = describer.describe(picture)
     descriptor.row["digest"], descriptor.row["size"] = np.frombuffer(digest, "<u8"), size

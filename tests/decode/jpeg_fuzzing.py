@@ -3,10 +3,11 @@
 import io
 import sys
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import simplejpeg
-from PIL import Image
+from PIL import Image, ImageFile
 
 from huesift.decode.jpeg_means import mean_pixels
 
@@ -27,7 +28,10 @@ def random_jpeg(rng, **options):
         "progressive": rng.random() < 0.25,
         "restart_marker_blocks": int(rng.choice([0, 0, 0, 1, 5, 40])),
     }
-    image.save(file := io.BytesIO(), "JPEG", **drawn | options, comment=bytes(1 << 8), exif=b"", dpi=(72, 72))
+    with mock.patch.object(ImageFile, "MAXBLOCK", 1 << 20):  # Pillow's guess is too small for pure noise
+        image.save(
+            file := io.BytesIO(), "JPEG", **drawn | options, comment=bytes(1 << 8), exif=b"", dpi=(72, 72)
+        )
     return file.getvalue()
 
 

@@ -2,6 +2,7 @@
 
 import struct
 
+import numpy as np
 from PIL import DdsImagePlugin
 
 from huesift.decode.bitmaps import field_depth, open_with, unpack_fields
@@ -30,7 +31,9 @@ def read(data: bytes) -> Contents:
         elif is_float:
             import imagecodecs
 
-            yield Frame(Samples.of(imagecodecs.dds_decode(data).reshape(-1, height, width, 3)[0], depth))
+            yield Frame(
+                Samples.of(np.reshape(imagecodecs.dds_decode(data), (-1, height, width, 3))[0], depth)
+            )
         else:
             image = open_with(DdsImagePlugin.DdsImageFile, data, "DDS")
             image.load()

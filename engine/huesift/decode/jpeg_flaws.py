@@ -118,7 +118,9 @@ def _leniently(body: bytes, layout: Layout, scale: int, mode: str) -> Pixels:
     from PIL import Image
 
     size = -(-layout.width // scale), -(-layout.height // scale)
-    return np.atleast_3d(Image.frombytes(mode, size, body + _END_MARKER, "jpeg", mode, "", scale, 0))
+    return np.atleast_3d(
+        np.asarray(Image.frombytes(mode, size, body + _END_MARKER, "jpeg", mode, "", scale, 0))
+    )
 
 
 def _is_last_corner(data: bytes, layout: Layout, row: int, column: int) -> bool:
