@@ -12,6 +12,7 @@ from huesift.copies.checking import Checker, unverified
 from huesift.copies.crowds import CROWDED, is_lookalike, nearest_by_signature
 from huesift.copies.files import File, files_at, identity
 from huesift.copies.geometry import AGREEMENT_MIN, COLUMNS, has_border, match_one
+from huesift.copies.grounds import other_row
 from huesift.copies.groups import IDENTICAL, as_copy
 from huesift.copies.keypoints import match_indexed, match_pair
 from huesift.copies.matches import Matches, as_links, merged
@@ -24,6 +25,7 @@ from huesift.describe.classes import DEFAULT_CLASSES
 from huesift.describe.descriptor import Descriptor
 from huesift.describe.rows import describer_for
 from huesift.images import read_one
+from huesift.lazy import lazy
 from huesift.results import LEVELS, Copy
 from huesift.search.keypoint_rows import has_keypoint_columns
 from huesift.search.neighbours import neighbours
@@ -61,6 +63,10 @@ class Lookup:
         self._row, self._content, self._workers = row, content, workers
         self._digest: bytes = row["digest"].tobytes()
 
+    @lazy
+    def _on_other_ground(self) -> NDArray[Any] | None:
+        return other_row(self._row, self._content)
+
     def find(self, view: IndexView, among: Allowed | None = None) -> list[Finding]:
         """The copies, and the matches that could not be checked, in order of rank."""
         digests, matches = self._matches(view.snapshot, among)
@@ -93,10 +99,16 @@ class Lookup:
     def _matches(self, snapshot: Snapshot, among: Allowed | None) -> tuple[list[bytes], Matches]:
         """The digest of each node, and the matches of node 0, which is the query."""
         digests, matches = self._by_thumbnail(snapshot, among)
-        if not has_keypoint_columns(self._row):
-            return digests, matches
-        more, slots = match_indexed(self._row, snapshot, None if among is None else among.mask)
         nodes = {digest: node for node, digest in enumerate(digests)}
+        if self._on_other_ground is not None:
+            found, more = Lookup(self._on_other_ground, None, self._workers)._by_thumbnail(snapshot, among)
+            hashes = np.frombuffer(b"".join(found[node] for node in more["second"]), "<u8").reshape(-1, 2)
+            more = more[snapshot.take("alpha", snapshot.find_digests(hashes)) != self._row["alpha"]]
+            more["second"] = [nodes.setdefault(found[node], len(nodes)) for node in more["second"]]
+            matches = merged(matches, more)
+        if not has_keypoint_columns(self._row):
+            return list(nodes), matches
+        more, slots = match_indexed(self._row, snapshot, None if among is None else among.mask)
         found = _digests(snapshot, slots[more["second"] - 1])
         more["second"] = [nodes.setdefault(digest, len(nodes)) for digest in found]
         return list(nodes), merged(matches, more[more["second"] > 0])
@@ -184,6 +196,10 @@ def _compare(*images: tuple[NDArray[Any], Location]) -> Verdict:
     rows, locations = zip(*images, strict=True)
     looks = alike(*(row["embedding"][0] for row in rows))
     matches = merged(match_one(*rows), *[match_pair(*rows)] if all(map(has_keypoint_columns, rows)) else [])
+    if rows[0]["alpha"] != rows[1]["alpha"]:
+        clear = int(rows[1]["alpha"][0])
+        if (on_black := other_row(rows[clear], locations[clear].content)) is not None:
+            matches = merged(matches, match_one(*((rows[0], on_black) if clear else (on_black, rows[1]))))
     if not (links := as_links(matches)):
         return looks
     with Checker(Workers(1)) as checker:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from huesift.copies.composites import attach_composites
 from huesift.copies.crowds import resolve_crowds
 from huesift.copies.dismissals import dismissed_pairs
 from huesift.copies.files import Files
+from huesift.copies.grounds import match_across_grounds, on_other_ground
 from huesift.copies.groups import build_groups
 from huesift.copies.keeper import Keeping
-from huesift.copies.matches import Matches, Nodes, as_links, ends, is_unmoved, merged
+from huesift.copies.matches import Matches, Nodes, as_links, ends, is_unmoved, matches_of, merged
 from huesift.copies.memory import Memory
 from huesift.copies.proving import Prover
 from huesift.copies.referee import Referee
@@ -27,7 +28,7 @@ from huesift.copies.similar import add_similar
 from huesift.errors import InputError
 from huesift.lazy import lazy
 from huesift.results import LEVELS, Group, Progress
-from huesift.workers.pool import Workers
+from huesift.workers.pool import Failed, Workers
 
 if TYPE_CHECKING:
     from huesift.copies.join import Join
@@ -126,6 +127,8 @@ class _Sweep:
         matches, queries = (merged(), self._queries) if self._against else self._recall(scope)
         if len(queries):
             matches = merged(matches, self._discover(queries, np.zeros(len(collection), bool)))
+            across = match_across_grounds(collection.columns, queries, self._targets, self._redescribe)
+            matches = merged(matches, across) if len(across) else matches
         matches, clusters = self._merge_saturated(matches, self._cluster(matches), queries)
         readable, unread = self._files.readable(ends(matches)), sorted(self._checker.failures)
         if len(queries) and not self._against:
@@ -159,6 +162,15 @@ class _Sweep:
         readable = self._readable(matches)
         resolved = resolve_crowds(matches[readable], self._join, self._files, self._checker, hidden)
         return merged(resolved, matches[~readable])
+
+    def _redescribe(self, nodes: Nodes) -> list[NDArray[Any] | Failed]:
+        """Each node's row on the other ground."""
+        readable = nodes[self._readable(matches_of(nodes, nodes, 0))].tolist()
+        rows = self._checker.map(
+            "reading transparent pictures", on_other_ground, [(node,) for node in readable]
+        )
+        found = dict(zip(readable, rows, strict=True))
+        return [found.get(node, Failed("it cannot be read again")) for node in nodes.tolist()]
 
     def _cluster(self, matches: Matches) -> Clusters:
         """Runs the pixel check. At the level `same`, crops and turns are dropped before it."""
