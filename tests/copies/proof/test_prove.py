@@ -133,7 +133,7 @@ def test_source_is_never_proved_from_something_worse(photo, kind, name):
     assert prove(source, WORSE[name](opened(source)))[0].picture
 
 
-@pytest.mark.parametrize("name", [*ENLARGED, "PNG by way of WebP"])
+@pytest.mark.parametrize("name", [*ENLARGED, "enlarged as WebP", "PNG by way of WebP", "with more grain"])
 def test_source_is_known_for_the_earlier(photo, name):
     source = jpeg(photo)
     ours, theirs = prove(source, WORSE[name](opened(source)))
@@ -145,6 +145,27 @@ def test_source_is_known_for_the_earlier(photo, name):
 def test_copy_with_a_small_mark_stays(photo, name, colour):
     source = jpeg(photo)
     assert can_go(source, PLAIN[name](spotted(opened(source), colour, 7))) == (False, False)
+
+
+def test_lossless_source_is_earlier_than_its_grainy_copies(photo):
+    for copy in (png(grainy(photo, 2)), jpeg(grainy(photo, 3), 100), png(grainy(scaled(photo, 2), 4))):
+        assert [EARLIER in one.picture for one in prove(png(photo), copy)] == [True, False]
+
+
+@pytest.mark.parametrize("quality", [75, 85])
+def test_webp_outlasts_a_jpeg_made_by_way_of_another_webp(photo, quality):
+    source = webp(photo, quality)
+    assert can_go(source, jpeg(opened(webp(opened(source), 90)), 95)) == (False, False)
+
+
+def test_webp_of_a_coarse_jpeg_goes(photo):
+    source = jpeg(photo, 75)
+    assert can_go(source, webp(opened(source))) == (False, True)
+
+
+@pytest.mark.parametrize("quality", [30, 50, 70])
+def test_frame_that_differs_only_by_noise_stays(photo, quality):
+    assert can_go(jpeg(photo, 95), jpeg(grainy(opened(jpeg(photo, 95)), 2), quality)) == (False, False)
 
 
 def test_jpeg_of_a_drawing_is_not_taken_for_the_earlier():

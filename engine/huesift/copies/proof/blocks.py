@@ -9,8 +9,6 @@ Floats = NDArray[np.floating[Any]]
 #: The top rows and the left columns of some blocks.
 Corners = tuple[NDArray[np.intp], NDArray[np.intp]]
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
 
 def _basis(side: int) -> NDArray[np.float64]:
     """The DCT of the squares of this side in a block, as a matrix from its 64 pixels."""
@@ -47,11 +45,14 @@ def quartered(coefficients: Floats) -> Floats:
     return _product(coefficients, _TO_QUARTERS)
 
 
-def split(plane: NDArray[Any], padding: Literal["edge", "constant"] = "edge") -> NDArray[Any]:
-    """All blocks of a plane, (n, 64). Partial ones repeat their last row and column, as encoders do."""
+def split(
+    plane: NDArray[Any], padding: Literal["edge", "constant"] = "edge", chosen: NDArray[np.intp] | None = None
+) -> NDArray[Any]:
+    """All blocks of a plane, or the `chosen`, (n, 64). Partial ones repeat their last row and column, as encoders do."""
     if len(plane) % 8 or plane.shape[1] % 8:
         plane = np.pad(plane, ((0, -len(plane) % 8), (0, -plane.shape[1] % 8)), padding)
-    return plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2).reshape(-1, 64)
+    grid = plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2)
+    return (grid if chosen is None else grid[np.divmod(chosen, grid.shape[1])]).reshape(-1, 64)
 
 
 def spread_corners(shape: tuple[int, ...], count: int) -> Corners:
@@ -64,11 +65,6 @@ def spread_corners(shape: tuple[int, ...], count: int) -> Corners:
 def windows(pixels: NDArray[Any], corners: Corners, shape: tuple[int, int] = (8, 8)) -> NDArray[Any]:
     """Rectangles of a plane (n, h, w), or of each of its bands (n, bands, h, w)."""
     return np.asarray(np.lib.stride_tricks.sliding_window_view(pixels, shape, (0, 1))[corners])
-
-
-def luma_windows(rgb: NDArray[np.uint8], corners: Corners, shape: tuple[int, int] = (8, 8)) -> Floats:
-    """The luma of rectangles of a picture, (n, h, w)."""
-    return np.asarray(np.einsum("nbyx,b->nyx", windows(rgb, corners, shape), LUMA), np.float32)
 
 
 def coded(blocks: NDArray[Any], guess: Floats, steps: Floats) -> tuple[Floats, Floats]:

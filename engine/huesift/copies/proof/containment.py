@@ -1,16 +1,19 @@
 """Whether every block of a copy is its prediction, within what the copy's encoding explains."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.proof.blocks import Floats, coded, dct, split
 from huesift.copies.proof.direction import Sample
-from huesift.copies.proof.still import Component, Still, to_ycc
+from huesift.copies.proof.planes import averaged, to_ycc
+from huesift.copies.proof.still import Component, Still
 from huesift.decode.picture import Pixels
+from huesift_kernels.blockwise import block_sums
 
 Plane = NDArray[Any]
 
@@ -61,16 +64,6 @@ def _norms(blocks: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("nk,nk->n", blocks, blocks)))
 
 
-def _averaged(plane: Pixels, factors: tuple[int, int]) -> Floats:
-    down, across = factors
-    if len(plane) % down or plane.shape[1] % across:
-        plane = np.pad(plane, ((0, -len(plane) % down), (0, -plane.shape[1] % across)), "edge")
-    total = np.zeros((len(plane) // down, plane.shape[1] // across), np.float32)
-    for y, x in np.ndindex(down, across):
-        total += plane[y::down, x::across]
-    return total / np.float32(down * across)
-
-
 def _unblurred(plane: Plane, factors: tuple[int, int]) -> Plane:
     for factor in factors:
         if factor == 2 and max(factors) == 2:
@@ -86,13 +79,6 @@ def _strips(ours: Plane, theirs: Plane) -> Iterator[tuple[Plane, Plane]]:
     rows = max(_STRIP // ours.shape[1] // 8, 1) * 8
     for top in range(0, len(ours), rows):
         yield ours[top : top + rows], theirs[top : top + rows]
-
-
-def _codec_errors(ours: Plane, theirs: Plane) -> Floats:
-    """What a codec with unknown steps explains. Its noise is measured in detail, where a tint adds none."""
-    noise = [_norms(dct(split(a.astype(np.float32) - b))[:, 1:]) / 8 for a, b in _strips(ours, theirs)]
-    usual = min(float(np.quantile(np.concatenate(noise), 0.95)), _MAX_NOISE)
-    return np.full(64, _PEAK_ERROR * max(usual, 1), np.float32)
 
 
 def _partial(shape: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -132,66 +118,99 @@ def _drift(expected: Floats, found: Floats) -> float:
     return float(np.hypot(error.mean(), (error * centred).mean() / np.hypot(centred.std(), 1)))
 
 
-def _compare(
-    ours: Plane,
-    theirs: Plane,
-    steps: Floats | None,
-    errors: Floats,
-    trellis: bool,
-    shares: tuple[float, float],
-) -> Tolerance | None:
-    """Compare a plane of the copy with its prediction: by a JPEG's `steps`, or else by `errors`."""
-    excesses, contrasts, levels, errors = [], [], [], errors + _ROUNDING
+class _Blocks(NamedTuple):
+    """A plane of the copy beside its prediction, with one number for each block."""
+
+    unexplained: Floats
+    contrast: Floats
+    expected: Floats  #: the mean level
+    found: Floats
+    errors: Floats  #: what was allowed in each coefficient
+
+
+def _by_steps(ours: Plane, theirs: Plane, steps: Floats, trellis: bool) -> _Blocks:
+    """Compare a JPEG's plane with its prediction."""
+    parts = []
     for strip, guess in _strips(ours, theirs):
         predicted = dct(split(guess) - np.float32(128))
-        if steps is None:
-            differences = dct(split(strip.astype(np.float32) - guess, "constant"))
-            # A speck spreads thinly over all coefficients, so their norm is bounded too.
-            speck = _norms(differences) - _BLOCK_ERROR * errors.min()
-            excesses.append(np.maximum(_beyond(differences, errors), speck if errors.min() > 1 else 0))
-        else:
-            excesses.append(_beyond_steps(strip, guess, predicted, steps, trellis))
-        contrasts.append(_norms(predicted[:, 1:]) + _BASE_CONTRAST)
-        rounded = predicted[:, 0] if steps is None else np.round(predicted[:, 0] / steps[0]) * steps[0]
-        levels.append(np.stack([rounded / 8 + 128, split(strip).mean(1, dtype=np.float32)]))
-    if _drift(*np.concatenate(levels, 1)) > _DRIFT:
+        parts.append((
+            _beyond_steps(strip, guess, predicted, steps, trellis),
+            _norms(predicted[:, 1:]),
+            np.round(predicted[:, 0] / steps[0]) * steps[0] / 8 + 128,
+            split(strip).mean(1, dtype=np.float32),
+        ))  # fmt: skip
+    errors = steps * np.float32(_TRELLIS if trellis else 0.5) + _ROUNDING
+    return _Blocks._make([*np.concatenate(parts, 1), errors])
+
+
+def _sums(ours: Plane, theirs: Plane) -> Floats:
+    """`block_sums` of two planes. Partial blocks are filled with the prediction, so they err only where they show."""
+    parts = []
+    for strip, guess in _strips(ours, theirs):
+        padding = (0, -len(guess) % 8), (0, -guess.shape[1] % 8)
+        predicted = np.ascontiguousarray(np.pad(guess, padding, "edge"), np.float32)
+        found = predicted.copy()
+        found[: len(strip), : strip.shape[1]] = strip
+        parts.append(np.empty((4, predicted.size // 64), np.float32))
+        block_sums(found, predicted, np.empty((4, predicted.shape[1]), np.float32), parts[-1])
+    return np.concatenate(parts, 1)
+
+
+def _by_noise(ours: Plane, theirs: Plane, least: float | None) -> _Blocks:
+    """Compare a plane whose steps are unknown, allowing at least `least` in a coefficient; or, for None, an exact one.
+
+    The codec's noise is measured in detail, where a tint adds none.
+    """
+    error, square, level, power = _sums(ours, theirs)
+    errors, norms = _ROUNDING, np.sqrt(square)
+    unexplained = np.zeros_like(norms)
+    if least is not None:
+        usual = math.sqrt(max(np.quantile(square - error * error / 64, 0.95), 0)) / 8
+        errors = errors + np.float32(max(_PEAK_ERROR * min(max(usual, 1), _MAX_NOISE), least))
+        # A speck spreads thinly over all coefficients, so their norm is bounded too.
+        unexplained = np.maximum(norms - _BLOCK_ERROR * errors.min(), 0)
+    # No coefficient is larger than the norm, so the other blocks need no transform.
+    doubtful, at = norms > errors.min() + _FLOOR, 0
+    for strip, guess in _strips(ours, theirs):
+        count = -(-len(strip) // 8) * -(-strip.shape[1] // 8)
+        if len(chosen := np.flatnonzero(doubtful[at : at + count])):
+            differences = split(strip.astype(np.float32) - guess, "constant", chosen)
+            unexplained[at + chosen] = np.maximum(unexplained[at + chosen], _beyond(dct(differences), errors))
+        at += count
+    contrast = np.sqrt(np.maximum(power - level * level / 64, 0))
+    return _Blocks(unexplained, contrast, level / 64, (level + error) / 64, errors)
+
+
+def _tolerance(blocks: _Blocks, shares: tuple[float, float]) -> Tolerance | None:
+    """The tolerance that every block is within, if there is one."""
+    if _drift(blocks.expected, blocks.found) > _DRIFT:
         return None
-    unexplained, contrast = np.concatenate(excesses), np.concatenate(contrasts)
+    contrast = blocks.contrast + _BASE_CONTRAST
     busy = contrast >= np.quantile(contrast, 0.9)
-    share = min(
-        _OUTLIER * max(float(np.quantile((unexplained / contrast)[busy], _USUAL)), 0) + shares[0], shares[1]
+    usual = max(float(np.quantile((blocks.unexplained / contrast)[busy], _USUAL)), 0)
+    share = min(_OUTLIER * usual + shares[0], shares[1])
+    return (
+        Tolerance(blocks.errors, share) if (blocks.unexplained <= _FLOOR + share * contrast).all() else None
     )
-    if trellis and steps is not None:
-        errors = errors + np.float32(_TRELLIS - 0.5) * steps
-    return Tolerance(errors, share) if (unexplained <= _FLOOR + share * contrast).all() else None
 
 
 def contains(predicted: Pixels, copy: Still, sample: Sample) -> Tolerance | None:
     """The tolerance within which `predicted` gives `copy` everywhere and in colour, or None if it does not."""
     if copy.components and sample.strays() < _REPRODUCIBLE and copy.is_encoding_of(predicted):
         return Tolerance(sample.steps / 2 + _ROUNDING, _SHARES[0][0])
-    ycc = to_ycc(predicted)
     tolerances: list[Tolerance] = []
-    errors: Floats
     trellis = sample.strays() - 2 * sample.strays(outward=True) > _TRELLIS_SHARE
-    for band in range(3):
+    for band, planes in enumerate(zip(copy.ycc, to_ycc(predicted), strict=True)):
         component: Component | None = copy.components[band] if band < len(copy.components) else None
         factors = component.subsampling if component else (2, 2) if band and not copy.is_lossless else (1, 1)
-        ours, theirs = (
-            plane[..., band] if factors == (1, 1) else _averaged(plane[..., band], factors)
-            for plane in (copy.ycc, ycc)
-        )
+        ours, theirs = (plane if factors == (1, 1) else averaged(plane, factors) for plane in planes)
         if component:
-            ours, errors = _unblurred(ours, factors), component.steps / 2
-        else:
-            exact = copy.is_lossless or copy.components  # a gray JPEG has no chroma to be wrong about
-            errors = np.zeros(64, np.float32) if exact else _codec_errors(ours, theirs)
-            if band and not exact:  # its steps are like luma's, though few blocks are busy enough to show it
-                errors = np.maximum(errors, tolerances[0].errors.min())
-        tolerance = _compare(
-            ours, theirs, component.steps if component else None, errors, trellis, _SHARES[band > 0]
-        )
-        if tolerance is None:
+            blocks = _by_steps(_unblurred(ours, factors), theirs, component.steps, trellis)
+        elif copy.is_lossless or copy.components:  # a gray JPEG has no chroma to be wrong about
+            blocks = _by_noise(ours, theirs, None)
+        else:  # chroma's steps are like luma's, though few blocks are busy enough to show it
+            blocks = _by_noise(ours, theirs, float(tolerances[0].errors.min()) if band else 0)
+        if (tolerance := _tolerance(blocks, _SHARES[band > 0])) is None:
             return None
         tolerances.append(tolerance)
     return tolerances[0]

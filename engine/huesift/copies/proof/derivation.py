@@ -23,8 +23,14 @@ _EXACT, _CLOSE, _ROUGH, _WRONG = 0.008, 0.02, 0.15, 0.25
 _UNEXPLAINED = 1.5, 3
 #: A JPEG with steps this many times as coarse as another's was not made from it if that one repeats them.
 _COARSER = 1.7
-#: Coding drops detail, so `Sample.dropped` is over the first on one grid, and under the second on none.
-_DROPPED, _ADDED = 0.6, 0.3
+#: Coding drops detail, so the two shares of `Sample.dropped` add up to more than this. Two later saves give up to 1.1.
+_DROPPED = 1.13
+#: Those shares differ by less than the first for noise, and by more than the second for WebP's errors.
+_GRIDLESS, _WEBP_GRID = 0.04, 0.2
+#: Grain has a `Sample.masking` of 1, and up to this where black or white clips it.
+_GRAIN = 1.7
+#: A JPEG's source leaves less `Sample.noise` than this in it. Another shot, with a sensor's noise, leaves more.
+_NOISE = 1.5
 #: Codecs err more where there is detail, so their `Sample.masking` is over this.
 _MASKING = 1.1
 #: Coding changes `Sample.gain` by less than this; sharpening and softening change it by more.
@@ -39,7 +45,7 @@ def derives(source: Still, copy: Still) -> bool:
     """Whether `source`, reduced and encoded as `copy` was, gives it everywhere, and is the earlier of the two."""
     if not _fits_in(copy, source) or copy.frame.bits > source.frame.bits:
         return False
-    resized = resized = source.shape != copy.shape
+    resized = source.shape != copy.shape
     if not (resized or source.components or copy.components) and source.is_lossless == copy.is_lossless:
         return False  # no coding explains how lossless files differ, and only JPEG's steps order lossy ones
     for pixels in map(copy.as_coded, source.renderings(copy)):
@@ -53,25 +59,40 @@ def derives(source: Still, copy: Still) -> bool:
 
 
 def came_first(still: Still, other: Still) -> bool:
-    """Whether `other` is evidently an enlargement of `still`, or a lossless record of a lossy copy of it.
+    """Whether `other` is evidently `still` enlarged, given grain, recorded anew or damaged.
 
     This orders two files of which neither is proved to hold the other. It lets neither go.
     """
     if not _fits_in(still, other):
         return False
-    if still.shape == other.shape:
-        if not (still.components and other.is_lossless):
-            return False
-        made, remade = _backward(other, still), _backward(still, other)
-        by_webp = remade.strays() > _ROUGH and made.dropped()[1] > _DROPPED
-        return remade.lattice() > _EVEN or by_webp
-    reduced = _backward(still, other)
-    if still.components and reduced.lattice() > _EVEN:
+    if still.components and still.is_twin_of(other):
+        return _roughness(still) < _roughness(other)
+    remade = _backward(still, other)
+    if still.components and _repeats_lattice(remade):
+        # JPEGs of one size and of like steps repeat each other's.
+        is_like = still.shape == other.shape and other.components
+        if not is_like or remade.steps.sum() > _COARSER * other.components[0].steps.sum():
+            return True
+    if still.is_lossless and _has_grain(remade):
         return True
-    enlarged = _backward(other, still)
+    made = _backward(other, still)
+    if still.shape == other.shape:
+        coarse, fine = made.dropped()
+        by_webp = remade.strays() > _ROUGH and fine > coarse + _WEBP_GRID
+        return bool(still.components) and other.is_lossless and by_webp
     if other.components:
-        return enlarged.strays() < _ROUGH and enlarged.strays() < reduced.strays()
-    return other.is_lossless and enlarged.error() < _ROUNDED and enlarged.error() < reduced.error()
+        return made.strays() < _ROUGH and made.strays() < remade.strays()
+    if other.is_lossless:
+        return made.error() < _ROUNDED and made.error() < remade.error()
+    return _dropped_detail(made) and made.strays(outward=True) < _ROUGH
+
+
+def _roughness(still: Still) -> int:
+    """The squared steps across the edges of a JPEG's blocks. A damaged block does not fit its neighbours."""
+    lines = (line for plane in still.ycc for line in (plane, plane.T))
+    return sum(
+        int(np.square(line[8::8].astype(np.int32) - line[7:-1:8]).sum(dtype=np.int64)) for line in lines
+    )
 
 
 def _fits_in(small: Still, large: Still) -> bool:
@@ -87,10 +108,24 @@ def _backward(source: Still, copy: Still) -> Sample:
 
 
 def _dropped_detail(forward: Sample) -> bool:
+    """Whether the copy's error is the source's detail: on both grids, or on one by far more than it is not on the other."""
+    dropped = forward.dropped()
+    return (min(dropped) > 0.5 or sum(dropped) > _DROPPED) and forward.masking() > _MASKING
+
+
+def _repeats_lattice(sample: Sample) -> bool:
+    """Whether the prediction was made from the JPEG that it predicts. Later noise hides the coarsest steps last."""
+    return max(sample.lattice(), sample.lattice(coarsest=True)) > _EVEN
+
+
+def _has_grain(sample: Sample) -> bool:
+    """Whether the prediction is the file with noise added, which unlike a codec's knows no grid and no detail."""
+    coarse, fine = sample.dropped()
     return (
-        min(dropped := forward.dropped()) > _ADDED
-        and max(dropped) > _DROPPED
-        and forward.masking() > _MASKING
+        coarse > 0.5
+        and abs(coarse - fine) < _GRIDLESS
+        and sample.masking() < _GRAIN
+        and sample.error() > _ROUNDED
     )
 
 
@@ -99,7 +134,7 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
     if abs(forward.gain() - 1) > _GAIN:
         return False
     strays, lattice = forward.strays(outward=True), forward.lattice()
-    is_even = strays < 1.5 * _CLOSE and lattice + _NOISY * strays < _EVEN
+    is_even = strays < 1.5 * _CLOSE and lattice + _NOISY * strays < _EVEN and forward.noise() < _NOISE
     if not source.components:
         if copy.components:
             return is_even and not forward.has_own_lattice()
@@ -108,7 +143,7 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
     if not copy.components:
         if copy.is_lossless:  # the same pixels, as another decoder gives them
             return backward.lattice() > _REPEATED and forward.error() < _ROUNDED
-        return backward.lattice() > _EVEN or (backward.strays() > 2 * _CLOSE and _dropped_detail(forward))
+        return _repeats_lattice(backward) or (backward.strays() > 2 * _CLOSE and _dropped_detail(forward))
     coarseness = float(backward.steps.sum() / forward.steps.sum())
     if coarseness >= 1:  # between JPEGs of like steps, each repeats the other's lattice
         # Clipping to the RGB cube blurs the lattice of a vivid photo, and then the strays tell.

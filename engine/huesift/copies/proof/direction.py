@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from huesift.copies.proof.blocks import (
-    Corners,
     Floats,
     coded,
     dct,
-    luma_windows,
     quartered,
     spread_corners,
-    windows,
 )
+from huesift.copies.proof.planes import luma_windows
 from huesift.copies.proof.resampling import Resampling, fit
 from huesift.copies.proof.still import Still
 from huesift.decode.picture import Pixels
@@ -27,6 +25,8 @@ _ROUNDING = 0.6
 _CLEAR_STEP, _ENOUGH = 4, 100
 #: The step assumed of WebP, AVIF and HEIC, only to tell the coefficients that they keep from those they drop.
 _ASSUMED_STEP = 10
+#: A coefficient that strays further than this was clipped, and counts for no more as noise.
+_OUTLYING = 3
 #: The quantile from which steps are among the coarsest in use.
 _COARSEST = 0.85
 #: Another lattice is looked for in these low frequencies, among steps within this ratio, and must be this clear.
@@ -44,8 +44,8 @@ class Sample(NamedTuple):
 
     @property
     def is_full(self) -> bool:
-        """Whether the picture had as many blocks as were wanted."""
-        return len(self.values) == _BLOCKS
+        """Whether the picture had about as many blocks as were wanted."""
+        return len(self.values) >= 0.75 * _BLOCKS
 
     def _kept(self) -> tuple[Floats, Floats, Floats]:
         """The AC coefficients that the file's encoder did not round to zero, with predictions and steps."""
@@ -91,6 +91,12 @@ class Sample(NamedTuple):
         error = (values - predicted) * np.sign(values)
         beyond = (error if outward else abs(error)) > steps / 2 + _ROUNDING
         return float(beyond.mean()) if len(values) else 0.0
+
+    def noise(self) -> float:
+        """The deviation, in levels, of the noise that the strays imply, however coarse the steps that hide it."""
+        values, predicted, steps = self._kept()
+        excess = ((values - predicted) * np.sign(values) - steps / 2).clip(0, _OUTLYING)
+        return 2 * math.sqrt((excess * steps).mean()) if len(values) else 0.0
 
     def error(self) -> float:
         """The root mean square of the AC errors, in levels."""
@@ -145,17 +151,16 @@ def predict(source: Pixels, copy: Still) -> tuple[Sample, Resampling | None]:
 
     `source` is turned as the copy is coded.
     """
-    luma = copy.luma
-    corners: Corners = spread_corners(luma.shape, _BLOCKS)
-    blocks = windows(luma, corners).reshape(-1, 64)
+    shape = copy.coded_rgb.shape[:2]
+    corners, blocks = copy.luma_blocks(spread_corners(shape, _BLOCKS))
     values = dct(blocks.astype(np.float32) - 128)
     assumed = np.full(64, 1 if copy.is_lossless else _ASSUMED_STEP, np.float32)
     steps = copy.components[0].steps if copy.components else assumed
     resampling = None
-    if source.shape[:2] == luma.shape:
+    if source.shape[:2] == shape:
         predicted = dct(luma_windows(source, corners).round().reshape(-1, 64) - 128)
     else:
-        resampling = fit(source, luma.shape, corners, values, steps)
+        resampling = fit(source, shape, corners, values, steps)
         predicted = resampling.blocks(corners)
     if copy.components:
         values = coded(blocks, predicted, steps)[0]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from huesift.copies.proof.blocks import dct, luma_windows, spread_corners
+from huesift.copies.proof.blocks import dct, spread_corners
 from huesift.copies.proof.containment import Tolerance
+from huesift.copies.proof.planes import luma_windows
 from huesift.decode.picture import Pixels
 
 _BLOCKS = 4000

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from huesift.copies.proof.blocks import Corners, Floats, dct, luma_windows
+from huesift.copies.proof.blocks import Corners, Floats, dct
+from huesift.copies.proof.planes import contiguous, luma_windows
 from huesift.decode.picture import Pixels
+from huesift_kernels.rescale import rescale
 
 Array = NDArray[Any]
 #: A filter's weight at a distance in source pixels, given how many source pixels make one of the target's.
@@ -115,8 +117,7 @@ class Resampling:
 
     def apply(self, pixels: Pixels) -> Pixels:
         """The whole result for `pixels`, which are the source's or others of their size."""
-        from huesift_kernels.rescale import rescale
-
+        pixels = contiguous(pixels)
         if self.in_pillow is not None:
             down, across = self.axes
             box = (
@@ -132,7 +133,7 @@ class Resampling:
         for axis in self.axes:
             starts, distances = axis.taps(np.arange(axis.target), 1)
             tables += starts.astype(np.int64), axis.weights(self.shape, distances[:, 0])
-        rows = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
+        rows = pixels.reshape(len(pixels), -1)
         out = np.empty((self.axes[0].target, self.axes[1].target, 3), np.uint8)
         tops, downwards, lefts, sideways = tables
         rescale(
@@ -150,7 +151,7 @@ class Resampling:
 def prereduced(pixels: Pixels, shape: tuple[int, ...]) -> tuple[Pixels, int]:
     """`pixels` averaged down to a few times `shape`, and the factor."""
     factor = max(min(len(pixels) // shape[0], pixels.shape[1] // shape[1]) // _MAX_SCALE, 1)
-    return (np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels), factor
+    return (np.asarray(Image.fromarray(contiguous(pixels)).reduce(factor)) if factor > 1 else pixels), factor
 
 
 def fit(

@@ -7,16 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, JpegImagePlugin
 
-from huesift.copies.proof.blocks import Floats
+from huesift.copies.proof.blocks import Corners, Floats, windows
+from huesift.copies.proof.planes import contiguous, luma_windows, to_ycc
 from huesift.decode.colour import CodePoints, Profile, conversion
 from huesift.decode.formats import format_of
+from huesift.decode.jpeg import raw_jpeg
 from huesift.decode.picture import Pixels, RawFrame, upright
 from huesift.lazy import lazy
 
 #: Every EXIF orientation undoes itself, except the two quarter turns.
 _UNDO = {6: 8, 8: 6}
 _END = b"\xff\xd9"
-_TO_YCC = (0.299, 0.587, 0.114, 0, -0.168736, -0.331264, 0.5, 128, 0.5, -0.418688, -0.081312, 128)
+_HUFFMAN_TABLES = b"\xff\xc4"
+#: Files of one length that differ in no more bytes than this were one file. Saving again changes nearly all.
+_FLIPPED = 16
+#: From this many pixels, a sample may leave out this share of its blocks for being clipped, which spares decoding
+#: the file again.
+_LARGE, _SPARED = 500_000, 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +34,6 @@ class Component:
     """The 64 quantiser steps, row by row."""
     subsampling: tuple[int, int]
     """Pixels to a sample, down and across."""
-
-
-def to_ycc(pixels: Pixels) -> Pixels:
-    """JPEG's Y, Cb and Cr, rounded as encoders round them."""
-    return np.asarray(Image.fromarray(pixels).convert("RGB", _TO_YCC))
 
 
 class Still:
@@ -80,7 +82,7 @@ class Still:
         stored = self.frame.profile
         profile: Profile = CodePoints(*stored) if isinstance(stored, tuple) else stored
         if profile and stored != copy.frame.profile and (convert := conversion(profile, "RGB")):
-            yield np.asarray(convert(Image.fromarray(self.rgb)))
+            yield np.asarray(convert(Image.fromarray(contiguous(self.rgb))))
         yield self.rgb
 
     @lazy
@@ -105,24 +107,50 @@ class Still:
         return upright(pixels, _UNDO.get(turn, turn))
 
     @lazy
-    def ycc(self) -> Pixels:
+    def coded_rgb(self) -> Pixels:
+        """`rgb`, turned as it is stored."""
+        return self.as_coded(self.rgb)
+
+    @property
+    def _is_coded_as_ycc(self) -> bool:
+        return len(self.components) == 3 and self._header.info.get("adobe_transform") != 0
+
+    @lazy
+    def ycc(self) -> list[Pixels]:
         """Y, Cb and Cr as coded. A JPEG's have not been clipped to the RGB cube."""
-        if len(self.components) != 3 or self._header.info.get("adobe_transform") == 0:
-            return to_ycc(self.as_coded(self.rgb))
-        return self._decoded(self._data)
+        if not self._is_coded_as_ycc:
+            return to_ycc(self.coded_rgb)
+        image = Image.frombytes("YCbCr", self._header.size, self._data + _END, "jpeg", "YCbCr", "")
+        return [np.asarray(plane) for plane in image.split()]
+
+    def luma_blocks(self, corners: Corners) -> tuple[Corners, Pixels]:
+        """Y as coded, (n, 64), of all or nearly all of these blocks, and their corners.
+
+        RGB gives it back exactly, except where the decoder clipped a colour.
+        """
+        if self._is_coded_as_ycc:
+            rgb = windows(self.coded_rgb, corners)
+            low, high = rgb.min(1), rgb.max(1)
+            clipped = (((low == 0) | (high == 255)) & (low != high)).any((1, 2))
+            if clipped.mean() > _SPARED or self.shape[0] * self.shape[1] < _LARGE:
+                return corners, windows(self.ycc[0], corners).reshape(-1, 64)
+            corners = corners[0][~clipped], corners[1][~clipped]
+        return corners, luma_windows(self.coded_rgb, corners).round().astype(np.uint8).reshape(-1, 64)
+
+    def is_twin_of(self, other: "Still") -> bool:
+        """Whether the files differ in only a few bytes, as when a disk has flipped a bit in one."""
+        if len(self._data) != len(other._data):
+            return False
+        ours, theirs = (np.frombuffer(data, np.uint8) for data in (self._data, other._data))
+        return bool(np.count_nonzero(ours != theirs) <= _FLIPPED)
 
     def is_encoding_of(self, pixels: Pixels) -> bool:
         """Whether libjpeg, given `pixels` and this JPEG's settings, writes the very same picture."""
-        if len(self.components) != 3 or (sampling := JpegImagePlugin.get_sampling(self._header)) < 0:
+        if not self._is_coded_as_ycc or (sampling := JpegImagePlugin.get_sampling(self._header)) < 0:
             return False
         file, tables = io.BytesIO(), [one.steps.astype(int).tolist() for one in self.components]
-        Image.fromarray(pixels).save(file, "JPEG", qtables=tables, subsampling=sampling)
-        return np.array_equal(self._decoded(file.getvalue()), self.ycc)
-
-    def _decoded(self, jpeg: bytes) -> Pixels:
-        return np.asarray(Image.frombytes("YCbCr", self._header.size, jpeg + _END, "jpeg", "YCbCr", ""))
-
-    @property
-    def luma(self) -> Pixels:
-        """Y as coded."""
-        return self.ycc[..., 0]
+        Image.fromarray(contiguous(pixels)).save(file, "JPEG", qtables=tables, subsampling=sampling)
+        jpeg = file.getvalue()
+        return self._data.endswith(jpeg[jpeg.index(_HUFFMAN_TABLES) :]) or np.array_equal(
+            raw_jpeg(jpeg).samples, self.coded_rgb
+        )
