@@ -4,7 +4,7 @@ import io
 import tempfile
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from huesift.copies.proof import prove
 from huesift.describe.voters import METHODS
@@ -18,8 +18,13 @@ def warmup() -> None:
     files = {kind: io.BytesIO() for kind in ("PNG", "JPEG")}
     for kind, file in files.items():
         picture.save(file, kind)
-    picture.resize((150, 150), Image.Resampling.BILINEAR).save(smaller := io.BytesIO(), "JPEG")
-    prove(files["PNG"].getvalue(), smaller.getvalue())
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    turned = picture.resize((150, 150), Image.Resampling.BILINEAR).rotate(180)
+    turned.save(smaller := io.BytesIO(), "JPEG", exif=exif)
+    picture.save(webp := io.BytesIO(), "WEBP")
+    for copy in (smaller, webp):
+        prove(files["PNG"].getvalue(), copy.getvalue())
     with (
         tempfile.TemporaryDirectory(prefix="huesift-") as folder,
         Index.open(folder, create=True, loader=files.get, workers=1) as index,

@@ -16,11 +16,15 @@ def rescale(
     for y in range(out.shape[0]):
         for x in range(len(line)):
             line[x] = 0
-        for tap in range(down.shape[1]):
-            weight, row = down[y, tap], pixels[tops[y] + tap]
-            if weight != 0:
+        last = down.shape[1] - 1
+        for tap in range(0, last + 1, 3):  # three rows a pass, as the passes are bound by `line`'s stores
+            a, b, c = pixels[tops[y] + tap], pixels[tops[y] + min(tap + 1, last)], pixels[tops[y] + min(tap + 2, last)]
+            first, zero = down[y, tap], np.float32(0)
+            second = down[y, tap + 1] if tap + 1 <= last else zero
+            third = down[y, tap + 2] if tap + 2 <= last else zero
+            if first != 0 or second != 0 or third != 0:
                 for x in range(len(line)):
-                    line[x] += weight * np.float32(row[x])
+                    line[x] += first * np.float32(a[x]) + second * np.float32(b[x]) + third * np.float32(c[x])
         for x in range(len(lefts)):
             red = green = blue = np.float32(0.5)
             at = np.uint64(3 * lefts[x])

@@ -48,7 +48,7 @@ def quartered(coefficients: Floats) -> Floats:
 def split(
     plane: NDArray[Any], padding: Literal["edge", "constant"] = "edge", chosen: NDArray[np.intp] | None = None
 ) -> NDArray[Any]:
-    """All blocks of a plane, or the `chosen`, (n, 64). Partial ones repeat their last row and column, as encoders do."""
+    """All blocks of a plane, or the `chosen`, (n, 64). Partial ones repeat their edges, as encoders do."""
     if len(plane) % 8 or plane.shape[1] % 8:
         plane = np.pad(plane, ((0, -len(plane) % 8), (0, -plane.shape[1] % 8)), padding)
     grid = plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2)

@@ -15,6 +15,8 @@ _MIN_SIDE = 16
 _ASPECT_PIXELS = 2
 #: Predictions under the first `Sample.lattice` are spread evenly, and over the second they repeat the lattice.
 _EVEN, _REPEATED = 0.2, 0.5
+#: A lattice that another codec has blurred still stands out by this much. Chance gives about half as much.
+_FAINT = 0.12
 #: Noise that blurs a lattice makes strays instead, so each share of them counts as this much lattice.
 _NOISY = 6
 #: Shares of stray coefficients that a prediction leaves: an exact one, a close one, a rough one, a wrong one.
@@ -108,14 +110,14 @@ def _backward(source: Still, copy: Still) -> Sample:
 
 
 def _dropped_detail(forward: Sample) -> bool:
-    """Whether the copy's error is the source's detail: on both grids, or on one by far more than it is not on the other."""
+    """Whether the copy's error is the source's detail: mostly so on both grids, or very much so on one."""
     dropped = forward.dropped()
     return (min(dropped) > 0.5 or sum(dropped) > _DROPPED) and forward.masking() > _MASKING
 
 
-def _repeats_lattice(sample: Sample) -> bool:
+def _repeats_lattice(sample: Sample, least: float = _EVEN) -> bool:
     """Whether the prediction was made from the JPEG that it predicts. Later noise hides the coarsest steps last."""
-    return max(sample.lattice(), sample.lattice(coarsest=True)) > _EVEN
+    return max(sample.lattice(), sample.lattice(coarsest=True)) > least
 
 
 def _has_grain(sample: Sample) -> bool:
@@ -143,12 +145,16 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
     if not copy.components:
         if copy.is_lossless:  # the same pixels, as another decoder gives them
             return backward.lattice() > _REPEATED and forward.error() < _ROUNDED
-        return _repeats_lattice(backward) or (backward.strays() > 2 * _CLOSE and _dropped_detail(forward))
+        if backward.strays() < 2 * _CLOSE:  # the copy could have been the source
+            return _repeats_lattice(backward)
+        return _repeats_lattice(backward, _FAINT) or _dropped_detail(forward)
     coarseness = float(backward.steps.sum() / forward.steps.sum())
-    if coarseness >= 1:  # between JPEGs of like steps, each repeats the other's lattice
+    if 1 <= coarseness <= _COARSER:  # like steps, though cameras have tables of other shapes
+        return is_even and strays < _EXACT and backward.strays() > _ROUGH
+    if coarseness >= 1:
         # Clipping to the RGB cube blurs the lattice of a vivid photo, and then the strays tell.
         needed = _EVEN if strays < _CLOSE < backward.strays() / 2 else _REPEATED
-        return coarseness > _COARSER and backward.lattice() > needed
+        return backward.lattice() > needed
     if coarseness < 1 / _COARSER**2 and forward.has_own_lattice():
         return False
     return is_even and backward.strays() > 4 * strays + _CLOSE
