@@ -22,8 +22,8 @@ def warmup() -> None:
     exif[ExifTags.Base.Orientation] = 3
     turned = picture.resize((150, 150), Image.Resampling.BILINEAR).rotate(180)
     turned.save(smaller := io.BytesIO(), "JPEG", exif=exif)
-    picture.save(webp := io.BytesIO(), "WEBP")
-    for copy in (smaller, webp):
+    picture.resize((40, 40), Image.Resampling.BILINEAR).save(lossless := io.BytesIO(), "PNG")
+    for copy in (smaller, lossless):
         prove(files["PNG"].getvalue(), copy.getvalue())
     with (
         tempfile.TemporaryDirectory(prefix="huesift-") as folder,

@@ -18,7 +18,11 @@ def rescale(
             line[x] = 0
         last = down.shape[1] - 1
         for tap in range(0, last + 1, 3):  # three rows a pass, as the passes are bound by `line`'s stores
-            a, b, c = pixels[tops[y] + tap], pixels[tops[y] + min(tap + 1, last)], pixels[tops[y] + min(tap + 2, last)]
+            a, b, c = (
+                pixels[tops[y] + tap],
+                pixels[tops[y] + min(tap + 1, last)],
+                pixels[tops[y] + min(tap + 2, last)],
+            )
             first, zero = down[y, tap], np.float32(0)
             second = down[y, tap + 1] if tap + 1 <= last else zero
             third = down[y, tap + 2] if tap + 2 <= last else zero

@@ -210,6 +210,19 @@ def resave_of_a_jpeg_with_stray_bytes(photo, folder):
 
 
 @kind
+def twins_in_a_class_called_trash(photo, folder):
+    shot(photo, folder / "trash" / "stay.jpg")
+    shot(photo, folder / "trash" / "go (second).jpg")
+
+
+@kind
+def twins_with_labels_in_another_folder(photo, folder):
+    for name, label in (("stay", b"cat"), ("stay too", b"dog")):
+        shot(photo, folder / "images" / "train" / f"{name}.jpg")
+        put(folder / "labels" / "train" / f"{name}.txt", label)
+
+
+@kind
 def twin_of_a_live_photo(photo, folder):
     shot(photo, folder / "stay.jpg")
     shot(photo, folder / "go.jpg")

@@ -14,7 +14,7 @@ from huesift.copies.clusters import Clusters
 from huesift.copies.matches import Link
 from huesift.copies.transform import IDENTITY, Polygon, Transform
 from huesift.copies.verdict import Verdict
-from huesift.sources.bins import in_bin
+from huesift.sources.bins import bins_around
 
 if TYPE_CHECKING:
     from huesift.copies.referee import Referee
@@ -153,7 +153,7 @@ def _may_keep(host: int, guest: int, verdict: Verdict, shared: Polygon, referee:
     """A file in a bin keeps none outside, and a composite keeps only files that show one and the same part of it."""
     if referee.collection.has_reference:
         return True
-    if _is_binned(host, referee) and not _is_binned(guest, referee):
+    if _bins(host, referee) > _bins(guest, referee):
         return False
     if not verdict.other_content[0] or not shared or not verdict.regions[0]:
         return True
@@ -161,9 +161,9 @@ def _may_keep(host: int, guest: int, verdict: Verdict, shared: Polygon, referee:
     return bool(np.all((np.min(shared, axis=0) < centre) & (centre < np.max(shared, axis=0))))
 
 
-def _is_binned(node: int, referee: "Referee") -> bool:
+def _bins(node: int, referee: "Referee") -> int:
     member = referee.files[node][0].member
-    return member.origin != "caller" and in_bin(member.key)
+    return 0 if member.origin == "caller" else len(bins_around(member.key))
 
 
 def _area(corners: Polygon) -> float:

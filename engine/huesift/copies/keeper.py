@@ -8,7 +8,7 @@ from huesift.copies.files import File
 from huesift.copies.partners import Partners
 from huesift.copies.verdict import Verdict
 from huesift.errors import InputError
-from huesift.sources.bins import in_bin
+from huesift.sources.bins import bins_around
 from huesift.sources.entries import ARCHIVE_SUFFIXES, PathKeys, archive_of, is_url
 
 ORDERS = ("best", "oldest", "largest")
@@ -33,7 +33,7 @@ _TIE_BREAKS = (
 class _Standing(NamedTuple):
     """Where a file comes in the order. Less is better in every field."""
 
-    asked: tuple[bool, bool, float]  #: outranks the picture: the reference side, no bin, and `keep`
+    asked: tuple[bool, int, float]  #: outranks the picture: the reference side, fewest bins, and `keep`
     ties: tuple[Any, ...]
 
 
@@ -126,7 +126,8 @@ class Keeping:
             member.key,
         )
         standing = _Standing(
-            (not member.reference, member.origin != "caller" and in_bin(member.key), wish), ties
+            (not member.reference, 0 if member.origin == "caller" else len(bins_around(member.key)), wish),
+            ties,
         )
         self._standings[member.key, member.reference] = standing
         return standing

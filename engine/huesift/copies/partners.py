@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 #: Ordinary pictures. Any other file that is named after a picture is its partner.
 _PICTURES = (
@@ -32,6 +33,9 @@ _RENAMED = (
     (re.compile(rf"(.*)_\d\d{_IMAGE}\.xmp"), r"\1"),  # darktable's further versions
     (re.compile(r"(pxl_.*)\.raw-02\.original\.dng"), r"\1"),
 )
+#: Data sets keep pictures in a folder of the first kind, and files of the same stems in those of the second beside it.
+_PICTURE_FOLDER = re.compile(r"(jpeg|png)?(images?|imgs?)(_\w+)?|img_dir", re.IGNORECASE)
+_LABEL_FOLDER = re.compile(r"label|ann|mask|segmentation|ground.?truth|gt", re.IGNORECASE)
 #: Google Takeout cuts a sidecar's name to this many characters and ".json".
 _TAKEOUT_LENGTH = 46
 
@@ -56,6 +60,17 @@ class Partners:
 
     def __init__(self) -> None:
         self._items: dict[str, dict[str, list[str]] | None] = {}
+        self._stems: dict[str, dict[str, list[str]]] = {}
+
+    def labels(self, path: str) -> list[str]:
+        """A data set's files on this picture, such as `labels/train/1.txt` for `images/train/1.jpg`."""
+        folder, name = os.path.split(path)
+        if folder not in self._stems:
+            stems = self._stems[folder] = defaultdict(list)
+            for beside in _label_folders(Path(folder)):
+                for label in _listed(beside):
+                    stems[label.stem].append(str(label))
+        return self._stems[folder].get(os.path.splitext(name)[0], [])
 
     def item(self, path: str) -> list[str] | None:
         """The names in the item of `path`, its own among them, sorted. None if its folder cannot be listed."""
@@ -71,6 +86,20 @@ class Partners:
         if items is None:
             return None
         return items.get(_folded(name), [name]) if items else [name]
+
+
+def _label_folders(folder: Path) -> list[Path]:
+    top = next((each for each in (folder, *folder.parents) if _PICTURE_FOLDER.fullmatch(each.name)), None)
+    if top is None:
+        return []
+    return [each / folder.relative_to(top) for each in _listed(top.parent) if _LABEL_FOLDER.match(each.name)]
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
 
 
 def _items(names: list[str]) -> dict[str, list[str]]:

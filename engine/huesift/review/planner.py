@@ -21,7 +21,7 @@ from huesift.review.guards import Pins, held_back, unreachable
 from huesift.review.items import match_partners, without_sidecars
 from huesift.review.steps import Step
 from huesift.review.surroundings import Surroundings
-from huesift.sources.bins import in_bin, in_library
+from huesift.sources.bins import bins_around, in_library
 from huesift.workers.pool import Failed
 
 #: A copy that cannot go for the keeper is tried against this many others that stay, the largest first.
@@ -104,7 +104,8 @@ class Planner:
                     continue
             picture, sets = pictures(group), defaultdict(list)
             for copy in sorted(
-                staying, key=lambda copy: (in_bin(copy.path), copy.same_as is not None, -copy.pixels)
+                staying,
+                key=lambda copy: (len(bins_around(copy.path)), copy.same_as is not None, -copy.pixels),
             ):
                 if os.path.exists(copy.path):
                     # A confirmation was given for another pair.
@@ -195,13 +196,18 @@ class Planner:
                 return f"{who} {why}"
             if self._around.is_set_aside(os.path.dirname(target)):
                 return f"{who} is in a folder of moved files"
-        if in_bin(kept_at):
+        if bins_around(kept_at) - bins_around(self._around.entry(copy.path)):
             return "its keeper is in a trash, cache or version folder"
         if why := self._immovable(*case.paths):
             return why
         if not case.confirmed and pair_of(*(self._seen[path].hash for path in case.paths)) in self._dismissed:
             return f'the pair was marked "{NOT_A_COPY}"'
-        return _lacks(notes) if not case.confirmed and (notes := notes_beyond(*case.paths)) else None
+        if case.confirmed:
+            return None
+        ours, theirs = map(self._partners.labels, case.paths)
+        labels = match_partners(ours, theirs, self._contents).lacking
+        notes = [*notes_beyond(*case.paths), *(f"the labels in {os.path.basename(path)}" for path in labels)]
+        return _lacks(notes) if notes else None
 
     def _immovable(self, path: str, keep: str) -> str | None:
         if self._around.is_link(path):

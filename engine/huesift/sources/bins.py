@@ -36,6 +36,8 @@ WORDS_FOR_BIN = (
     "Papirkurven", "Roskakori", "Kosz", "Koš", "Kôš", "Kuka", "Lomtár", "Coș de gunoi", "Çöp Kutusu", "Sampah",
     "Thùng rác", "Корзина", "Кошик", "Кошче", "Κάδος", "אשפה", "المهملات", "سلة المهملات", "ट्रैश", "ถังขยะ",
     "ゴミ箱", "ごみ箱", "휴지통", "回收站", "废纸篓", "垃圾桶", "最近删除",
+    # Scratch space, and what tools keep for themselves
+    "tmp", "Temp", "Cache", "Caches", ".cache", ".git", ".ipynb_checkpoints", "lost+found",
 )  # fmt: skip
 #: How Android's trash renames a file.
 _TRASHED = ".trashed-"
@@ -45,7 +47,7 @@ JUNK_PREFIXES = ("._", _TRASHED)
 
 def _any_of(*names: str) -> re.Pattern[str]:
     patterns = (re.escape(name).replace(r"\*", "[^/]*") for name in names)
-    return re.compile(f"/(?:{'|'.join(patterns)})/", re.IGNORECASE)
+    return re.compile(f"/(?:{'|'.join(patterns)})(?=/)", re.IGNORECASE)
 
 
 _JUNK = _any_of(*LIBRARIES, *PROGRAMS_BINS)
@@ -62,17 +64,24 @@ def in_library(path: str) -> bool:
     return any(pattern[1:] + os.sep in path.lower() for pattern in LIBRARIES)
 
 
-def in_bin(key: str) -> bool:
-    """Whether a file or archive member lies where it may be deleted without another thought."""
+def bins_around(key: str) -> frozenset[str]:
+    """The places around a file or archive member where it may be deleted without another thought.
+
+    A folder that is only called a bin is one place, whose files last as long as each other. In a program's bin each
+    file expires by itself, and so is its own place.
+    """
     folder, _, name = key.replace(os.sep, "/").replace(MEMBER, "/").rpartition("/")
-    return name.startswith(_TRASHED) or _is_bin(folder)
+    named, in_programs = _bins_of(unicodedata.normalize("NFC", f"/{folder}/"))
+    return named | {key} if in_programs or name.startswith(_TRASHED) else named
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_bin(folder: str) -> bool:
-    return _bins().search(unicodedata.normalize("NFC", f"/{folder}/")) is not None
+def _bins_of(folder: str) -> tuple[frozenset[str], bool]:
+    named, programs = _patterns()
+    found = frozenset(folder[: match.end()] for match in named.finditer(folder))
+    return found, programs.search(folder) is not None
 
 
 @functools.cache
-def _bins() -> re.Pattern[str]:
-    return _any_of(*PROGRAMS_BINS, *WORDS_FOR_BIN)
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    return _any_of(*WORDS_FOR_BIN), _any_of(*PROGRAMS_BINS)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps, PngImagePlugin
 
 from huesift.copies.proof import Surplus, prove
-from huesift.copies.proof.surplus import EARLIER
+from huesift.copies.proof.surplus import EARLIER, OWN_PIXELS
 from tests.support.encoded import DISPLAY_P3, encode, icc, in_space, scene
 
 LANCZOS, BICUBIC, BILINEAR, BOX, NEAREST = (
@@ -133,7 +133,7 @@ def test_source_is_never_proved_from_something_worse(photo, kind, name):
     assert prove(source, WORSE[name](opened(source)))[0].picture
 
 
-@pytest.mark.parametrize("name", [*ENLARGED, "enlarged as WebP", "PNG by way of WebP", "with more grain"])
+@pytest.mark.parametrize("name", [*ENLARGED, "enlarged as WebP", "PNG by way of WebP"])
 def test_source_is_known_for_the_earlier(photo, name):
     source = jpeg(photo)
     ours, theirs = prove(source, WORSE[name](opened(source)))
@@ -158,9 +158,24 @@ def test_webp_outlasts_a_jpeg_made_by_way_of_another_webp(photo, quality):
     assert can_go(source, jpeg(opened(webp(opened(source), 90)), 95)) == (False, False)
 
 
-def test_webp_of_a_coarse_jpeg_goes(photo):
-    source = jpeg(photo, 75)
-    assert can_go(source, webp(opened(source))) == (False, True)
+def test_blurred_lattice_shows_the_source(images):
+    real = scaled(Image.open(images / "shots" / "ukbench00080.jpg"), 0.7)
+    coarse, fine = jpeg(real, 75), jpeg(real)
+    assert can_go(coarse, webp(opened(coarse))) == (False, True)
+    assert [EARLIER in one.picture for one in prove(fine, jpeg(grainy(opened(fine), 2), 100))] == [
+        True,
+        False,
+    ]
+
+
+def test_damaged_twin_comes_second(photo):
+    source, rows = jpeg(photo), []
+    for at in range(len(source) // 3, len(source) - 100, len(source) // 60):
+        twin = source[:at] + bytes([source[at] ^ 0x10]) + source[at + 1 :]
+        ours, theirs = prove(source, twin)
+        if ours.picture[0] == OWN_PIXELS[0] and np.ptp(np.asarray(opened(twin), int) - opened(source)) > 24:
+            rows.append((EARLIER in ours.picture, EARLIER in theirs.picture))
+    assert set(rows) == {(True, False)}
 
 
 @pytest.mark.parametrize("quality", [30, 50, 70])

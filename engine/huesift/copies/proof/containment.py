@@ -41,7 +41,7 @@ _MAX_NOISE = 12.0
 #: Trellis quantisation rounds down by up to this many steps. It is allowed when this share of coefficients need it.
 _TRELLIS, _TRELLIS_SHARE = 1.25, 0.02
 #: With fewer stray coefficients than this, encoding the prediction may well give the copy, which is quick to try.
-_REPRODUCIBLE = 0.003
+_REPRODUCIBLE = 0.01
 #: libjpeg interpolates halved chroma so that averaging it again blurs it by [1 6 1] / 8. This is the inverse.
 _UNBLUR = np.sqrt(2, dtype=np.float32) * np.float32(2 * np.sqrt(2) - 3) ** abs(
     np.arange(-3, 4, dtype=np.float32)

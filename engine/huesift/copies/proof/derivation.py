@@ -15,7 +15,7 @@ _MIN_SIDE = 16
 _ASPECT_PIXELS = 2
 #: Predictions under the first `Sample.lattice` are spread evenly, and over the second they repeat the lattice.
 _EVEN, _REPEATED = 0.2, 0.5
-#: A lattice that another codec has blurred still stands out by this much. Chance gives about half as much.
+#: A lattice that another codec has blurred still stands out by this much, in all steps and in the coarsest alike.
 _FAINT = 0.12
 #: Noise that blurs a lattice makes strays instead, so each share of them counts as this much lattice.
 _NOISY = 6
@@ -27,8 +27,8 @@ _UNEXPLAINED = 1.5, 3
 _COARSER = 1.7
 #: Coding drops detail, so the two shares of `Sample.dropped` add up to more than this. Two later saves give up to 1.1.
 _DROPPED = 1.13
-#: Those shares differ by less than the first for noise, and by more than the second for WebP's errors.
-_GRIDLESS, _WEBP_GRID = 0.04, 0.2
+#: Those shares differ by less than the first part of one for noise, and by more than the second for WebP's errors.
+_GRIDLESS, _WEBP_GRID = 0.06, 0.2
 #: Grain has a `Sample.masking` of 1, and up to this where black or white clips it.
 _GRAIN = 1.7
 #: A JPEG's source leaves less `Sample.noise` than this in it. Another shot, with a sensor's noise, leaves more.
@@ -115,9 +115,9 @@ def _dropped_detail(forward: Sample) -> bool:
     return (min(dropped) > 0.5 or sum(dropped) > _DROPPED) and forward.masking() > _MASKING
 
 
-def _repeats_lattice(sample: Sample, least: float = _EVEN) -> bool:
+def _repeats_lattice(sample: Sample) -> bool:
     """Whether the prediction was made from the JPEG that it predicts. Later noise hides the coarsest steps last."""
-    return max(sample.lattice(), sample.lattice(coarsest=True)) > least
+    return max(sample.lattice(), sample.lattice(coarsest=True)) > _EVEN
 
 
 def _has_grain(sample: Sample) -> bool:
@@ -125,7 +125,7 @@ def _has_grain(sample: Sample) -> bool:
     coarse, fine = sample.dropped()
     return (
         coarse > 0.5
-        and abs(coarse - fine) < _GRIDLESS
+        and abs(coarse - fine) < _GRIDLESS * coarse
         and sample.masking() < _GRAIN
         and sample.error() > _ROUNDED
     )
@@ -147,7 +147,8 @@ def _is_earlier(source: Still, copy: Still, forward: Sample) -> bool:
             return backward.lattice() > _REPEATED and forward.error() < _ROUNDED
         if backward.strays() < 2 * _CLOSE:  # the copy could have been the source
             return _repeats_lattice(backward)
-        return _repeats_lattice(backward, _FAINT) or _dropped_detail(forward)
+        is_faint = min(backward.lattice(), backward.lattice(coarsest=True)) > _FAINT
+        return is_faint or _repeats_lattice(backward) or _dropped_detail(forward)
     coarseness = float(backward.steps.sum() / forward.steps.sum())
     if 1 <= coarseness <= _COARSER:  # like steps, though cameras have tables of other shapes
         return is_even and strays < _EXACT and backward.strays() > _ROUGH
