@@ -7,6 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from huesift.copies.proof import prove
+from huesift.decode.jpeg_means import mean_pixels
 from huesift.describe.voters import METHODS
 from huesift.index import Index
 
@@ -18,6 +19,7 @@ def warmup() -> None:
     files = {kind: io.BytesIO() for kind in ("PNG", "JPEG")}
     for kind, file in files.items():
         picture.save(file, kind)
+    mean_pixels(files["JPEG"].getvalue())
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 3
     turned = picture.resize((150, 150), Image.Resampling.BILINEAR).rotate(180)

@@ -194,7 +194,9 @@ def test_no_groups_file_loses_a_picture(monkeypatch, pictures, lines, changes):
     # The contents here are words, so two different ones are different pictures.
     monkeypatch.setattr(Contents, "proofs", lambda self, pairs: [(Surplus(("a word",)),) * 2] * len(pairs))
     monkeypatch.setattr(
-        Contents, "likenesses", lambda self, pairs: [Likeness("different", False)] * len(pairs)
+        Contents,
+        "likenesses",
+        lambda self, pairs: [Likeness("different", False, (False, False))] * len(pairs),
     )
     assert not dismissals_path().exists()
     with tempfile.TemporaryDirectory() as folder:

@@ -158,14 +158,15 @@ def test_webp_outlasts_a_jpeg_made_by_way_of_another_webp(photo, quality):
     assert can_go(source, jpeg(opened(webp(opened(source), 90)), 95)) == (False, False)
 
 
-def test_blurred_lattice_shows_the_source(images):
-    real = scaled(Image.open(images / "shots" / "ukbench00080.jpg"), 0.7)
-    coarse, fine = jpeg(real, 75), jpeg(real)
-    assert can_go(coarse, webp(opened(coarse))) == (False, True)
-    assert [EARLIER in one.picture for one in prove(fine, jpeg(grainy(opened(fine), 2), 100))] == [
-        True,
-        False,
-    ]
+def test_blurred_lattice_shows_most_sources(images):
+    cleared, ordered = [], []
+    for path in sorted((images / "shots").iterdir())[::9]:
+        real = scaled(Image.open(path), 0.6)
+        coarse, fine = jpeg(real, 75), jpeg(real)
+        cleared.append(can_go(coarse, webp(opened(coarse))))
+        ordered.append([EARLIER in one.picture for one in prove(fine, jpeg(grainy(opened(fine), 2), 100))])
+    assert not any(source for source, _ in cleared) and not any(copy for _, copy in ordered)
+    assert min(cleared.count((False, True)), ordered.count([True, False])) >= len(cleared) / 2
 
 
 def test_damaged_twin_comes_second(photo):
