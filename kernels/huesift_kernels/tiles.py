@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from huesift_kernels.jit import Array, inline, kernel
-from huesift_kernels.simd import largest, load, maximum, minimum, splat, total
+from huesift_kernels.simd import largest, load, maximum, minimum, splat, store, total
 
 #: How many figures `compare_tiles` gives for each tile.
 FIGURES = 16
@@ -15,6 +15,9 @@ _ROUNDING = 0.05
 _RESAMPLING = 0.02
 #: No edit changes a tile's contrast by a larger factor.
 _MAX_GAIN = 3.0
+#: A tile's own shift is damped by this share of its gradients' energy, since an edge fixes only one direction.
+_APERTURE = 0.05
+_UNITS = np.eye(8)
 
 
 @inline
@@ -36,26 +39,25 @@ def _moments(a: Array, b: Array, at: int) -> tuple[float, float, float, float, f
     return ma + first_a, mb + first_b, abs(va), abs(vb), cov
 
 
-@kernel("normal")
-def fit_flow(a: Array, b: Array, normal: Array) -> float:
-    """One Lucas-Kanade step: the (6, 7) normal equations of the affine shift that takes `b` to `a`.
+@kernel("normal", "shifts")
+def fit_flow(a: Array, b: Array, normal: Array, shifts: Array) -> float:
+    """One Lucas-Kanade step: the normal equations of the homography that takes `b` to `a`.
 
-    The shift is in pixels, over coordinates from -1 to 1. Each tile has its own gain and offset, and counts
-    by how well it fits already. Returns the tiles' mean correlation, weighted by their contrast.
+    `normal` is (9, 8), with the right side last. The terms p to w shift (x, y), which run from -1 to 1, by
+    (px + qy + r, sx + ty + u) + (vx + wy) (x width, y height) / (width + height) pixels. Each tile has its own gain
+    and offset, and counts by how well it fits already. (2, down, across) `shifts` gets each tile's own shift.
+    Returns the tiles' mean correlation, weighted by their contrast.
     """
     height, width = a.shape
-    down, across = (height + 5) // 8, (width + 5) // 8
-    for i in range(42):
-        normal[i // 7, i % 7] = 0
+    _, down, across = shifts.shape
+    for i in range(9):
+        store(normal, 8 * i, splat(0, np.float64, 8))
     agreed, shown = 0.0, 1e-9
-    extent = (
-        21 / (width * width),
-        21 / (height * height),
-        0.0,
-    )  # the variance of the coordinates within a tile
     for tile in range(down * across):
-        x, y = _corner(tile % across, across, width), _corner(tile // across, down, height)
-        at = y * width + x
+        row, column = tile // across, tile % across
+        left, top = _corner(column, across, width), _corner(row, down, height)
+        at = top * width + left
+        shifts[0, row, column] = shifts[1, row, column] = 0
         ma, mb, va, vb, cov = _moments(a, b, at)
         if not va + vb > _ROUNDING:
             continue
@@ -75,19 +77,24 @@ def fit_flow(a: Array, b: Array, normal: Array) -> float:
         fit = cov / math.sqrt((va + _ROUNDING) * (vb + _ROUNDING))
         interest = math.sqrt(min(va, vb))
         agreed, shown = agreed + interest * fit, shown + interest
-        weight = max(fit, 0.1) / (16 * (va + _ROUNDING) * (2 - 2 * fit + _RESAMPLING))
         hxx, hxy, hyy = total(xx) - mx * mx, total(xy) - mx * my, total(yy) - my * my
         ex, ey = 4 * total(xe), 4 * total(ye)  # gradients are four times too large
-        place = ((2 * x + 8) / width - 1, (2 * y + 8) / height - 1, 1.0)
-        for i in range(3):
-            for j in range(3):
-                share = weight * (place[i] * place[j] + (i == j) * extent[i])
-                normal[i, j] += share * hxx
-                normal[i, j + 3] += share * hxy
-                normal[i + 3, j] += share * hxy
-                normal[i + 3, j + 3] += share * hyy
-            normal[i, 6] += weight * place[i] * ex
-            normal[i + 3, 6] += weight * place[i] * ey
+        damping = _APERTURE * (hxx + hyy) + 1
+        determinant = (hxx + damping) * (hyy + damping) - hxy * hxy
+        shifts[0, row, column] = ((hyy + damping) * ex - hxy * ey) / determinant
+        shifts[1, row, column] = ((hxx + damping) * ey - hxy * ex) / determinant
+        weight = max(fit, 0.1) ** 2 / (
+            8 * (va + gain * gain * vb + 2 * _ROUNDING) * (2 - 2 * fit + _RESAMPLING)
+        )
+        x, y = (2 * left + 8) / width - 1, (2 * top + 8) / height - 1
+        depth = (load(_UNITS, 48, 8) * x + load(_UNITS, 56, 8) * y) * (1 / (width + height))
+        du = load(_UNITS, 0, 8) * x + load(_UNITS, 8, 8) * y + load(_UNITS, 16, 8) + depth * (x * width)
+        dv = load(_UNITS, 24, 8) * x + load(_UNITS, 32, 8) * y + load(_UNITS, 40, 8) + depth * (y * height)
+        for_u, for_v = (du * hxx + dv * hxy) * weight, (du * hxy + dv * hyy) * weight
+        for i in range(8):
+            unit = load(_UNITS, 8 * i, 8)
+            store(normal, 8 * i, load(normal, 8 * i, 8) + for_u * total(du * unit) + for_v * total(dv * unit))
+        store(normal, 64, load(normal, 64, 8) + (du * ex + dv * ey) * weight)
     return agreed / shown
 
 

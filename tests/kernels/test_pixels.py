@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from huesift.copies.pixels import pyramid
+from huesift.copies.pixels.tiles import flow
 from huesift.copies.transform import Transform
 from huesift_kernels import tiles
 from tests.twins import pixels as twin
@@ -38,9 +39,10 @@ def test_warp(shape, taps, rim, perspective):
 
 
 def test_fit_flow(shape):
-    normal, (a, b) = np.empty((6, 7)), alike(shape)
-    fit = tiles.fit_flow(a, b, normal)
-    expected, expected_fit = twin.fit_flow(a.astype(float), b.astype(float))
+    a, b = alike(shape)
+    fit, normal, shifts = flow(a, b)
+    expected, expected_shifts, expected_fit = twin.fit_flow(a.astype(float), b.astype(float))
+    np.testing.assert_allclose(shifts.reshape(2, -1), expected_shifts, atol=1e-3)
     np.testing.assert_allclose(normal, expected, rtol=1e-3, atol=0.02)
     assert fit == pytest.approx(expected_fit, abs=1e-4)
 

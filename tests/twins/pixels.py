@@ -36,7 +36,7 @@ def tiles_of(plane):
 
 
 def fit_flow(a, b):
-    normal, fits, weights = np.zeros((6, 7)), [], []
+    normal, shifts, fits, weights = np.zeros((9, 8)), [], [], []
     slopes_a, slopes_b, size = (
         np.array(np.gradient(a)[::-1]),
         np.array(np.gradient(b)[::-1]),
@@ -51,14 +51,18 @@ def fit_flow(a, b):
         )
         slopes = (slopes_a[:, *tile] + gain * slopes_b[:, *tile]).reshape(2, 64) / 2
         slopes -= slopes.mean(1, keepdims=True)
-        place = np.append((2 * np.array([tile[1].start, tile[0].start]) + 8) / size - 1, 1)
-        spread = np.outer(place, place) + np.diag([*(np.arange(8).var() * (2 / size) ** 2), 0])
-        weight = max(fit, 0.1) / (va * (2 - 2 * fit + tuning._RESAMPLING))
-        normal[:, :6] += weight * np.kron(slopes @ slopes.T, spread)
-        normal[:, 6] += weight * np.kron(slopes @ (u - gain * v).ravel(), place)
+        hessian, errors = slopes @ slopes.T, slopes @ (u - gain * v).ravel()
+        shifts.append(
+            np.linalg.solve(hessian + (tuning._APERTURE * hessian.trace() + 1 / 16) * np.eye(2), errors)
+        )
+        place = (2 * np.array([tile[1].start, tile[0].start]) + 8) / size - 1
+        jacobian = np.hstack([np.kron(np.eye(2), [*place, 1]), np.outer(place * size, place) / size.sum()])
+        weight = max(fit, 0.1) ** 2 * 2 / (va + gain**2 * (vb - tuning._ROUNDING) + tuning._ROUNDING)
+        weight /= 2 - 2 * fit + tuning._RESAMPLING
+        normal += weight * np.vstack([jacobian.T @ hessian, errors]) @ jacobian
         fits.append(fit)
         weights.append(min(u.std(), v.std()))
-    return normal, np.average(fits, weights=weights)
+    return normal, np.transpose(shifts), np.average(fits, weights=weights)
 
 
 def compare_tiles(a, b, gain, slack, blur):

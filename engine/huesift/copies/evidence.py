@@ -13,7 +13,16 @@ class Evidence:
 
     aligned: bool = False  #: some transform makes the two correlate
     misfit: float = 1.0  #: the share of variance left unexplained, in the tiles that match best
-    viewpoint_moved: bool = False  #: each frame sticks out of the other, or one is skewed
+    sticks_out: bool = False  #: each shows some of the scene beyond the other's frame
+    freehand: bool = False  #: one lies inside the other with no seam at its frame, as a closer shot could
+    parallax: float = 0.0  #: how far parts of the picture stay shifted, in pixels of the study
+
+    matching_tiles: int = 0  #: how many 8x8 tiles of the study show the same thing in both
+    hidden_share: float = 0.0  #: of the tiles that match or plainly differ, those that differ
+    common_seam: float = 0.0  #: how plainly both have a seam around a solid patch of those tiles
+    common_pane: float = 0.0  #: how plainly both have straight seams along one box around those tiles
+    covered: bool = False  #: a sticker or another picture lies on one of them
+    among_others: int = 0  #: how many of the two show the picture among other content, as a collage does
 
     blank: bool = False  #: neither shows anything
     blanks_match: bool = False  #: they are blank in one colour, and share any grain
@@ -22,6 +31,7 @@ class Evidence:
     frame_edits: tuple[str, ...] = ()  #: "crop", "mirror" and the like
     tone_edits: tuple[str, ...] = ()  #: "gray", "brightness" or "recolour"
     refocused: bool = False  #: one is so much blurrier that every edge differs
+    noisy: bool = False  #: one has noise all over that the other lacks
     sharpness_differs: bool = False  #: fine detail is stronger in one than saving explains
 
     changed_share: float = 0.0  #: of the tiles that show something, those whose luminance differs
@@ -37,6 +47,7 @@ class Evidence:
     pixels: int = 0  #: in the image with the lower resolution
     tiles: int = 0  #: how many 8x8 tiles were compared
     graphic: bool = False  #: they are text or a drawing, not a photo
+    template: bool = False  #: what they share is print, an interface or a banner
     rewritten: bool = False  #: where they differ, both hold characters or strokes
     simple: bool = False  #: they show so little that different pictures could match by chance
     illegible: bool = False  #: some print is too small or too coarsely saved to show a changed character

@@ -98,14 +98,14 @@ class Transform(NamedTuple):
     def is_affine(self) -> bool:
         return not (self.g or self.h)
 
-    def tangent(self) -> "Transform":
-        """The affine map that agrees with this one around the centre of the unit square."""
+    def tangent(self, x: float = 0.5, y: float = 0.5) -> "Transform":
+        """The affine map that agrees with this one around a point, by default the centre of the unit square."""
         if self.is_affine:
             return self
         a, b, _, d, e, _, g, h = self
-        (x, y), w = self.apply(0.5, 0.5), 1 + (g + h) / 2 + _TINY
-        a, b, d, e = (a - g * x) / w, (b - h * x) / w, (d - g * y) / w, (e - h * y) / w
-        return Transform(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2)
+        (u, v), w = self.apply(x, y), 1 + g * x + h * y + _TINY
+        a, b, d, e = (a - g * u) / w, (b - h * u) / w, (d - g * v) / w, (e - h * v) / w
+        return Transform(a, b, u - a * x - b * y, d, e, v - d * x - e * y)
 
     def bounds(self) -> Box:
         """The box around the outline."""

@@ -158,6 +158,6 @@ def test_a_homography_is_followed():
     copy = IMAGE.transform(
         IMAGE.size, Image.Transform.PERSPECTIVE, in_pixels.after(warp).after(in_pixels.inverse()), 3
     )
-    evidence = judge(PHOTO, jpeg(copy), warp, explain=True).evidence
-    assert evidence.misfit < 0.02
-    assert evidence.viewpoint_moved
+    verdict = judge(PHOTO, jpeg(copy), warp.tangent())
+    assert (verdict.kind, verdict.edits[0]) == ("edited", "perspective")
+    assert max(verdict.warp.gap(warp)) < 0.003

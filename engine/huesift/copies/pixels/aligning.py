@@ -1,30 +1,31 @@
-"""The first stage of a verdict: refine a rough transform until the two images lie on each other.
-
-Corrections are affine. A homography keeps the perspective that it came with.
-"""
+"""The first stage of a verdict: refine a rough transform until the two images lie on each other."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from huesift.copies.pixels.overlay import Overlay
+from huesift.copies.pixels.tiles import flow
 from huesift.copies.transform import Transform
-from huesift_kernels.tiles import fit_flow
 
 #: Photos are aligned and first compared at one to two times this side, where parallax shows and JPEG's noise does not.
 STUDY_SIDE = 80
 #: Refinement starts where the thumbnails' error is about a pixel.
 _COARSE_SIDE = 24
-#: Unrelated pictures correlate less than this and copies far more.
-_MIN_CORRELATION = 0.45
-#: Steps allowed at the coarsest level and at each later one.
-_FIRST_STEPS, _LATER_STEPS = 8, 3
+#: Unrelated pictures correlate less than this. A copy that is half hidden correlates more.
+_MIN_CORRELATION = 0.25
+#: Below this correlation so much differs that the coarsest level may have led away from the part that matches.
+_PARTLY_HIDDEN = 0.85
+#: Steps allowed at each level.
+_STEPS = 8
+#: Perspective that moves the overlap's corners by fewer pixels than this is an error of measurement.
+_MIN_PERSPECTIVE = 0.4
 #: A step of less than this, in pixels, is the last of its level.
 _SETTLED = 0.15
 #: No step moves a corner farther, in pixels: the gradients say nothing about what lies beyond.
 _MAX_STEP = 2.0
 #: Tikhonov damping, for motion that the picture does not constrain, such as a shift along a bare horizon.
-_DAMPING = 3.0 * np.eye(6)
+_DAMPING = 3.0 * np.eye(8)
 #: A rough or a refined warp this near to whole frame on whole frame is also tried as exactly that.
 _NEARLY_WHOLE, _ALL_BUT_WHOLE = 0.06, 0.03
 #: Correlations that differ by less than this are equally good.
@@ -33,28 +34,42 @@ _CORRELATION_TIE = 0.002
 _CORRELATION_DROP = 0.01
 
 
-def _lucas_kanade(overlay: Overlay, level: int, steps: int) -> tuple[Overlay, float]:
-    """The overlay after up to `steps` affine corrections at one level, and its correlation before the last."""
+def _step(terms: list[float], rows: int, columns: int) -> tuple[Transform, float]:
+    """The correction that the terms of `fit_flow` stand for, and how many pixels it would move a corner."""
+    a, b, c, d, e, f, g, h = terms
+    reach = max(abs(a) + abs(b) + abs(c), abs(d) + abs(e) + abs(f)) + (abs(g) + abs(h)) / 2
+    u, v, w = (2 * _MAX_STEP / max(reach, _MAX_STEP) / size for size in (columns, rows, -rows - columns))
+    return Transform(1 + a * u, b * u, c * u, d * v, 1 + e * v, f * v, g * w, h * w), reach
+
+
+def _lucas_kanade(overlay: Overlay, level: int, *, perspective: bool = True) -> tuple[Overlay, float]:
+    """The overlay after some corrections at one level, and its correlation before the last.
+
+    With `perspective` all eight terms are fitted, and the warp is made affine if it is all but that.
+    """
     fixed, place = overlay.window(level)
-    (rows, columns), normal, fit = fixed.shape, np.empty((6, 7)), -1.0
+    (rows, columns), fit = fixed.shape, -1.0
     onto_window = place.after(Transform(columns / 2, 0, columns / 2 - 0.5, 0, rows / 2, rows / 2 - 0.5))
-    before = overlay, fit
-    for _ in range(steps):
-        fit = fit_flow(fixed, overlay.moved(level, place, fixed.shape), normal)
+    before, back = (overlay, fit), onto_window.inverse()
+    for _ in range(_STEPS):
+        fit, normal, _ = flow(fixed, overlay.moved(level, place, fixed.shape))
         if fit < before[1] - _CORRELATION_DROP:
             return before
         if fit > 1 - _CORRELATION_TIE and overlay.warp == overlay.warp.rounded():
             break
-        before = overlay, fit
-        a, b, c, d, e, f = np.linalg.solve(normal[:, :6] + _DAMPING, normal[:, 6]).tolist()
-        reach = max(abs(a) + abs(b) + abs(c), abs(d) + abs(e) + abs(f))
-        if reach < 0.02:  # keeps an exact warp exact
+        before, warp, matrix = (overlay, fit), overlay.warp.after(onto_window), normal[:8] + _DAMPING
+        flat = False
+        if perspective:
+            step, reach = _step(np.linalg.solve(matrix, normal[8]).tolist(), rows, columns)
+            flat = (abs(warp.g + step.g) + abs(warp.h + step.h)) * (rows + columns) / 4 < _MIN_PERSPECTIVE
+        if not perspective or (flat and warp.is_affine):
+            step, reach = _step(
+                [*np.linalg.solve(matrix[:6, :6], normal[8, :6]).tolist(), 0, 0], rows, columns
+            )
+        if reach < 0.02 and (warp.is_affine or not flat):  # keeps an exact warp exact
             break
-        u, v = (2 * min(1.0, _MAX_STEP / reach) / size for size in (columns, rows))
-        step = Transform(1 + a * u, b * u, c * u, d * v, 1 + e * v, f * v)
-        overlay = replace(
-            overlay, warp=overlay.warp.after(onto_window).after(step).after(onto_window.inverse())
-        )
+        warp = warp.after(step)
+        overlay = replace(overlay, warp=(warp.tangent(0, 0) if flat else warp).after(back))
         if not overlay.is_usable:
             return overlay, -1.0
         if reach < _SETTLED:
@@ -64,7 +79,7 @@ def _lucas_kanade(overlay: Overlay, level: int, steps: int) -> tuple[Overlay, fl
 
 def _correlation(overlay: Overlay, level: int) -> float:
     fixed, place = overlay.window(level)
-    return fit_flow(fixed, overlay.moved(level, place, fixed.shape), np.empty((6, 7)))
+    return flow(fixed, overlay.moved(level, place, fixed.shape))[0]
 
 
 def whole_frames(overlay: Overlay, within: float = _NEARLY_WHOLE) -> Overlay | None:
@@ -88,7 +103,7 @@ def _prefer_exact(overlay: Overlay, exact: Overlay | None, level: int) -> Overla
 def refine(overlay: Overlay, levels: range, exact: Overlay | None = None) -> Overlay | None:
     """Improve a good warp at each of `levels`; None if it stops fitting. `exact` is a whole-frame warp to beat."""
     for level in levels:
-        overlay, fit = _lucas_kanade(overlay, level, _LATER_STEPS)
+        overlay, fit = _lucas_kanade(overlay, level)
         if fit < _MIN_CORRELATION:
             return None
     return _prefer_exact(overlay, exact or whole_frames(overlay, _ALL_BUT_WHOLE), levels.stop + 1)
@@ -98,11 +113,10 @@ def align(rough: Overlay) -> Overlay | None:
     """Refine a rough warp down to `STUDY_SIDE`; None as soon as the pictures are seen to differ."""
     coarse, exact = rough.level(_COARSE_SIDE), whole_frames(rough)
     start = _prefer_exact(rough, exact, coarse)
-    overlay, fit = _lucas_kanade(start, coarse, _FIRST_STEPS)
-    if fit < _MIN_CORRELATION:
-        return None
-    return refine(
-        overlay,
-        range(coarse - 1, min(overlay.level(STUDY_SIDE), coarse) - 1, -1),
-        exact if start == exact else None,
-    )
+    overlay, fit = _lucas_kanade(start, coarse, perspective=False)
+    if fit < _PARTLY_HIDDEN:
+        finer = max(coarse - 1, 0)
+        if fit < 0 or _correlation(start, finer) > _correlation(overlay, finer):
+            overlay = start
+    study = min(overlay.level(STUDY_SIDE), coarse)
+    return refine(overlay, range(max(coarse - 1, study), study - 1, -1), exact if start == exact else None)

@@ -9,10 +9,6 @@ from huesift.copies.pixels.noise import saving_noise
 from huesift.copies.pixels.pyramid import Plane
 from huesift.copies.pixels.tiles import Mask, Tiles
 
-#: A tile has little weight if its variance is below the first plus the second times the squared quantiser step.
-_FAINT = 1.0, 0.01
-#: The misfit is this low quantile of the tiles' residuals, so that a watermark does not raise it.
-_MISFIT_QUANTILE = 0.4
 #: Errors grow with contrast: they are twice as large in a tile that spans this many levels as in a flat one.
 _CONTRAST = 120
 #: A tile is changed if its error is this many times the tiles' 90th percentile, clamped to these multiples of
@@ -51,18 +47,6 @@ def quantile(values: Plane, share: float) -> float:
     return float(np.partition(values, at)[at]) if len(values) else 0.0
 
 
-def misfit(tiles: Tiles, gain: float, step: float) -> float:
-    """The share of a tile's variance that the other image leaves unexplained, in the better tiles."""
-    ours, theirs = tiles.variance[0], tiles.variance[1] * (gain * gain)
-    weaker, faint = np.minimum(ours, theirs), _FAINT[0] + _FAINT[1] * step * step
-    unexplained = tiles.error / (ours + theirs + faint)
-    edges = 1 - tiles.shared / np.sqrt(tiles.fine[0] * tiles.fine[1] + 1e-3)
-    unexplained = np.minimum(unexplained, abs(edges))  # a vignette tilts a tile but leaves its edges
-    order = unexplained.argsort()
-    weights = (weaker / (weaker + faint))[order].cumsum()
-    return float(unexplained[order[weights.searchsorted(_MISFIT_QUANTILE * weights[-1])]])
-
-
 @dataclass(frozen=True, slots=True)
 class LocalChanges:
     """The tiles that differ by more than saving explains."""
@@ -74,16 +58,9 @@ class LocalChanges:
     marked: float  #: which image that was, on the scale of `SHARPER`: above 0 the base, below 0 the other
 
 
-def _spread(tiles: Tiles, values: Plane | Mask) -> Plane:
-    """The values on the grid of tiles, with zeros outside the overlap."""
-    grid = np.zeros(tiles.shape, np.float32)
-    grid.ravel()[tiles.place] = values
-    return grid
-
-
 def nearby(tiles: Tiles, values: Plane | Mask) -> Plane:
     """The largest of each tile's value and its neighbours'."""
-    grid = _spread(tiles, values)
+    grid = tiles.spread(values)
     for lines in (grid, grid.T):
         pairs = np.maximum(lines[1:], lines[:-1])
         lines[1:] = pairs
@@ -93,7 +70,7 @@ def nearby(tiles: Tiles, values: Plane | Mask) -> Plane:
 
 def _bands(tiles: Tiles, changed: Mask) -> str:
     """The edit that narrow bands of changes across or down the picture amount to; "" if they make none."""
-    grid = _spread(tiles, changed)
+    grid = tiles.spread(changed)
     rows, columns = grid.mean(1) > _ACROSS, grid.mean(0) > _ACROSS
     inside = grid[rows].sum() + grid[~rows][:, columns].sum()
     if inside <= _BANDED * grid.sum() or max(rows.mean(), columns.mean()) >= _MAX_BAR:

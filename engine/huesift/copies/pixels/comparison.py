@@ -4,15 +4,20 @@ The small comparison, at one to two times `STUDY_SIDE`, is called the *study*, a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from huesift.copies.pixels.aligning import STUDY_SIDE, refine
-from huesift.copies.pixels.changes import LocalChanges, find_changes, misfit
+from huesift.copies.pixels.changes import LocalChanges, find_changes
 from huesift.copies.pixels.deciding import COPY_MISFIT
 from huesift.copies.pixels.framing import Framing, frame
 from huesift.copies.pixels.generations import Generations
 from huesift.copies.pixels.graphics import has_paper, is_sparse
+from huesift.copies.pixels.legibility import has_print
 from huesift.copies.pixels.overlay import Overlay
+from huesift.copies.pixels.seams import cuts, has_solid_patch
+from huesift.copies.pixels.study import Study, misfit, noisier
 from huesift.copies.pixels.tiles import Tiles, compare
 from huesift.copies.pixels.tone import Tone, compare_tone
 from huesift.lazy import lazy
@@ -28,14 +33,17 @@ _RESAMPLING_STEP = 10
 #: Text shows JPEG ringing, so its quantiser step is multiplied by the first. The second caps the result, so that
 #: a changed digit is not taken for noise.
 _RINGING, _PRINT_STEP = 2, 22
-#: The framing of a pair that the study rules out.
-_UNMEASURED = Framing((), (frozenset(), frozenset()), moved=False, larger=0, same_size=False)
+#: With this much blur between them in a reduced study, the two have no fine detail in common.
+_DEGRADED = 0.15
+#: What differs was put on the image whose seam around it is plainer by this log ratio.
+_PLAINER = 0.25
 
 
 @dataclass(frozen=True)
 class Comparison:
     """The figures of a pair, at the finest level that it needed."""
 
+    study: Study
     overlay: Overlay
     framing: Framing
     tone: Tone
@@ -43,8 +51,15 @@ class Comparison:
     misfit: float
     paper: bool  #: much of it is a few plain tones, so it may be a graphic
     sparse: bool  #: at the size of the study, little of it has texture
+    noisy: int = 0  #: which had noise added: 1 the base, -1 the other, 0 neither
+    softer: int = 0  #: likewise, which is so much the softer that every edge differs
     close: bool = False  #: whether this is the close look
     zoom: float = 1.0  #: tiles here for each tile of the study, along one side
+
+    @property
+    def degraded(self) -> bool:
+        """Whether the two have too little fine detail in common for anything but the study."""
+        return bool(self.noisy or self.softer)
 
     @property
     def edits(self) -> tuple[str, ...]:
@@ -53,6 +68,8 @@ class Comparison:
 
     @lazy
     def changes(self) -> LocalChanges | None:
+        if self.degraded:
+            return None
         overlay, step = self.overlay, self.overlay.step
         if self.paper:
             step = min(_RINGING * step, _PRINT_STEP)
@@ -64,30 +81,62 @@ class Comparison:
         )
 
     @lazy
+    def cuts(self) -> tuple[float, float]:
+        """How plainly the base, and the other, has a seam around what differs."""
+        return cuts(self.study) if np.count_nonzero(self.study.differing) > 2 else (0.0, 0.0)
+
+    @property
+    def cut(self) -> int:
+        """Which alone has that seam: 1 the base, -1 the other, 0 neither or both."""
+        lead = self.cuts[0] - self.cuts[1]
+        return _sign(lead) * (abs(lead) > _PLAINER)
+
+    @lazy
+    def is_solid(self) -> bool:
+        return any(self.cuts) and has_solid_patch(self.study)
+
+    @property
+    def covered(self) -> int:
+        """Which has a sticker or another picture on it: 1 the base, -1 the other, 0 neither."""
+        is_bar = self.changes and self.changes.edit in ("border", "caption")
+        return 0 if is_bar else self.cut * self.is_solid
+
+    @lazy
+    def has_print(self) -> bool:
+        """Whether they share lines of print, as pages and screens do."""
+        return self.paper and _shows_print(self.overlay)
+
+    @lazy
     def generations(self) -> Generations:
         return Generations(self.overlay, self.tiles)
 
 
-def compare_aligned(overlay: Overlay) -> Comparison:
-    """The study, or the close look if the pair may be `same`, two shots, or a graphic."""
-    study = _study(overlay)
-    if study.paper:
-        return _close_look(study)
-    if study.misfit > COPY_MISFIT or study.framing.moved:
-        return study
-    may_be_two_shots = study.framing.same_size and not {"mirror", "rotate"} & set(study.edits)
-    return _close_look(study) if may_be_two_shots or study.sparse or not study.edits else study
+def compare_aligned(study: Study) -> Comparison | None:
+    """The study, or the close look if the pair may be `same`, two shots, or a graphic. None if it is no copy."""
+    overlay, opposite = study.overlay, study.overlay.reversed()
+    if study.misfit > _FINE_PRINT_MISFIT:
+        return None
+    paper = has_paper(overlay.base, overlay.box) or has_paper(overlay.other, opposite.box)
+    if study.misfit > COPY_MISFIT and not paper:
+        return None
+    softer = study.softer or (_sign(study.blur) if study.level and abs(study.blur) > _DEGRADED else 0)
+    degraded = bool(study.noisy or softer) and not (paper and _shows_print(overlay))
+    framing, tone, tiles = frame(overlay), compare_tone(overlay), study.tiles
+    pair = Comparison(study, overlay, framing, tone, tiles, study.misfit, paper, is_sparse(tiles))
+    if degraded:
+        return replace(pair, noisy=study.noisy, softer=softer)
+    if framing.sticks_out:
+        return pair
+    may_be_two_shots = framing.same_size and not {"mirror", "rotate"} & set(pair.edits)
+    return _close_look(pair) if paper or may_be_two_shots or pair.sparse or not pair.edits else pair
 
 
-def _study(overlay: Overlay) -> Comparison:
-    tone, level = compare_tone(overlay), overlay.level(STUDY_SIDE)
-    tiles = compare(overlay, level, tone.gain)
-    if abs(tiles.blur) > REFOCUSED and level < overlay.level(STUDY_SIDE // 3):  # one is much the softer
-        tiles = compare(overlay, level + 1, tone.gain)
-    unexplained = misfit(tiles, tone.gain, overlay.step) if tiles else 1.0
-    paper = unexplained < _FINE_PRINT_MISFIT and (has_paper(overlay.base) or has_paper(overlay.other))
-    framing = frame(overlay) if unexplained <= COPY_MISFIT or paper else _UNMEASURED
-    return Comparison(overlay, framing, tone, tiles, unexplained, paper, is_sparse(tiles))
+def _sign(value: float) -> int:
+    return 1 if value > 0 else -1
+
+
+def _shows_print(overlay: Overlay) -> bool:
+    return any(has_print(each.base.within(each.box)) for each in (overlay.reversed(), overlay))
 
 
 def _close_look(study: Comparison) -> Comparison:
@@ -101,9 +150,19 @@ def _close_look(study: Comparison) -> Comparison:
     tiles = compare(overlay, min(level, overlay.base.top), tone.gain if tone.edits else None)
     if not tiles:
         return study
+    noisy, softer = noisier(overlay, tiles), _sign(tiles.blur) * (abs(tiles.blur) > REFOCUSED)
+    if (noisy or softer) and not study.has_print:
+        return replace(study, noisy=noisy, softer=softer)
     unexplained = study.misfit if study.misfit < COPY_MISFIT else misfit(tiles, tone.gain, overlay.step)
     zoom = math.sqrt(len(tiles) / len(study.tiles))
     framing = study.framing if overlay.warp == rough.warp else frame(overlay)
-    return Comparison(
-        overlay, framing, tone, tiles, unexplained, study.paper, study.sparse, close=True, zoom=zoom
+    return replace(
+        study,
+        overlay=overlay,
+        framing=framing,
+        tone=tone,
+        tiles=tiles,
+        misfit=unexplained,
+        close=True,
+        zoom=zoom,
     )

@@ -5,14 +5,26 @@ from huesift.copies.verdict import Verdict
 
 #: The largest misfit of a copy, and of another shot of the same scene.
 COPY_MISFIT, _SIMILAR_MISFIT = 0.05, 0.12
-#: The largest share of a picture that an overlay may cover, and that any other change may.
+#: The largest parallax of a copy, in pixels of the study: if its frame shows it to be an edit, if a camera could have
+#: framed it so, and if it is also in perspective, as nearly every other shot is.
+MAX_PARALLAX, _FREEHAND_PARALLAX, _PERSPECTIVE_PARALLAX = 0.25, 0.12, 0.03
+#: In that last case the misfit must be as small as resampling alone leaves it.
+_PERSPECTIVE_MISFIT = 0.004
+#: The largest share of a picture that an overlay may hide, and that any other change may.
 _MAX_OVERLAID, _MAX_RETOUCHED = 0.6, 0.2
-#: The more is changed, the better the rest must match: share times misfit stays below this, for each of those.
-_OVERLAID_DOUBT, _RETOUCHED_DOUBT = 0.004, 0.0003
+#: The more differs, the better the rest must match. Share times misfit stays below the first for a retouched
+#: picture, the second if it was also resampled, and the third for any change if a camera could have framed it so.
+_RETOUCHED_DOUBT, _REFRAMED_DOUBT, _FREEHAND_DOUBT = 0.0003, 0.002, 0.015
+#: If both have a seam this plain around a difference, each has its own picture there.
+_OWN_SEAM, _COMMON_PANE = 0.7, 0.9
+#: The fewest matching tiles that prove a picture which is partly hidden, degraded or among other content.
+MIN_MATCHING = 10
 #: The fewest pixels in which an edit is accepted, and the fewest tiles for a crop or turn with local changes.
 _MIN_PIXELS, _MIN_TILES = 200, 30
 #: A mean squared error below this is only rounding.
 _ROUNDING = 0.05
+
+OWN_PICTURES = "each has its own picture in one template"
 
 
 def decide(seen: Evidence) -> Verdict:
@@ -41,20 +53,31 @@ def _objection(seen: Evidence) -> str:
     tiny = (edited and seen.pixels < _MIN_PIXELS) or (
         changed and seen.frame_edits and seen.tiles < _MIN_TILES
     )
-    most, doubt = (_MAX_OVERLAID, _OVERLAID_DOUBT) if seen.overlaid else (_MAX_RETOUCHED, _RETOUCHED_DOUBT)
-    too_changed = seen.changed_share > most or seen.changed_share * seen.misfit > doubt
+    hidden, degraded = seen.hidden_share, seen.noisy or seen.refocused
+    doubt = _REFRAMED_DOUBT if seen.frame_edits else _RETOUCHED_DOUBT
+    retouched = not (seen.overlaid or degraded) and (hidden > _MAX_RETOUCHED or hidden * seen.misfit > doubt)
+    too_changed = (
+        hidden > _MAX_OVERLAID or retouched or (seen.freehand and hidden * seen.misfit > _FREEHAND_DOUBT)
+    )
+    scant = (degraded or seen.covered or seen.among_others) and seen.matching_tiles < MIN_MATCHING
     reframed_data = (seen.frame_edits or seen.resized) and not (changed or seen.tone_edits or seen.blank)
     table = (
         (not seen.aligned, "the pixels do not match"),
         (seen.blank and not seen.blanks_match, "neither shows anything to match"),
         (seen.misfit > COPY_MISFIT, "the details do not match"),
-        (seen.viewpoint_moved, "the viewpoint moved"),
+        (seen.sticks_out or _has_moved(seen), "the viewpoint moved"),
+        (seen.among_others == 2, "each shows it among other things"),
+        (seen.common_seam > _OWN_SEAM or seen.common_pane > _COMMON_PANE, OWN_PICTURES),
         (seen.data_images == 2 and not reframed_data, "they hold data, and their samples differ"),
         (seen.own_noise, "each has its own noise: they are two exposures"),
         (seen.own_detail, "their fine detail differs: they are two exposures"),
         (seen.taken_apart and unequal, "they were taken at different times"),
-        (tiny, "they are too small for these edits to be proved"),
-        (seen.rewritten or (changed and seen.graphic), "the text or drawing differs in places"),
+        (tiny or scant, "they are too small for these edits to be proved"),
+        (
+            seen.rewritten or (changed and seen.graphic and not seen.overlaid),
+            "the text or drawing differs in places",
+        ),
+        (seen.template, "they share only text or an interface"),
         (seen.graphic and seen.colour_patch, "the drawing's colours differ in places"),
         (seen.simple, "so simple a picture in another colour, place or direction is another picture"),
         (too_changed, "each shows something that the other does not"),
@@ -63,11 +86,21 @@ def _objection(seen: Evidence) -> str:
     return next((reason for holds, reason in table if holds), "")
 
 
+def _has_moved(seen: Evidence) -> bool:
+    if seen.freehand and "perspective" in seen.frame_edits:
+        return seen.parallax > _PERSPECTIVE_PARALLAX or seen.misfit > _PERSPECTIVE_MISFIT
+    return seen.parallax > (_FREEHAND_PARALLAX if seen.freehand else MAX_PARALLAX)
+
+
 def _edits(seen: Evidence) -> tuple[str, ...]:
     edits = seen.frame_edits + seen.tone_edits
-    if seen.refocused or seen.sharpness_differs:
+    if seen.covered:
+        edits += ("covered",)
+    if seen.noisy:
+        edits += ("noise",)
+    elif seen.refocused or seen.sharpness_differs:
         edits += ("sharpness",)
-    elif seen.change:
+    if seen.change and not (seen.covered or (seen.refocused and seen.changed_share)):
         edits += (seen.change,)
     elif seen.colour_patch and not edits:
         edits += ("retouch",)

@@ -7,6 +7,7 @@ import numpy as np
 from huesift.copies.pixels.changes import nearby, quantile
 from huesift.copies.pixels.pyramid import Pyramid
 from huesift.copies.pixels.tiles import Mask, Tiles
+from huesift.copies.transform import Box
 
 #: A picture may be a graphic if its three commonest grays, of 32, cover this much of it.
 _PLAIN = 0.55
@@ -18,6 +19,8 @@ _SHADING, _STROKE = 8, 24
 _PAPER = 0.04
 #: A graphic has at least this many tiles of strokes for each tile of shading.
 _GRAPHIC = 4
+#: A place holds a photo if this share of its tiles is shading.
+_PHOTO = 0.25
 #: Texture is a shared squared Laplacian above these shares of the variance and of their own, and this.
 _ROUGH, _SHARED, _FAINTEST = 0.02, 0.5, 0.3
 #: With texture in under this share of its tiles, a picture has to prove itself at full size...
@@ -30,9 +33,9 @@ REWRITTEN = 0.7
 _FEW, _WRITING, _GROUND = 0.01, 50, 0.3
 
 
-def has_paper(image: Pyramid) -> bool:
-    """Whether much of the picture is a few plain tones. Every graphic is, and some photos."""
-    plane = image.plane(0)
+def has_paper(image: Pyramid, box: Box = (0, 0, 1, 1)) -> bool:
+    """Whether much of the picture, or of a box in it, is a few plain tones. Every graphic is, and some photos."""
+    plane = image.within(box)
     stride = max(int(plane.size**0.5) // 40, 1)
     counts = np.sort(np.bincount((plane[::stride, ::stride].astype(np.uint8) >> 3).ravel()))
     return bool(counts[-3:].sum() > _PLAIN * counts.sum())
@@ -56,12 +59,15 @@ class Drawing:
 
     strokes: Mask  #: the tiles that hold strokes on paper in both, wherever they are
     is_graphic: bool  #: they share little else
+    is_mostly_drawn: bool  #: they share more strokes than shading, as a screen with a few small photos does
+    hides_photos: bool  #: where they differ, each has shading
     is_textured: bool  #: they share enough texture, besides outlines, to be one photo
 
 
 def find_drawing(tiles: Tiles, changed: Mask | None) -> Drawing:
     """Sort the tiles into paper, strokes on it, and shading. Levels are stretched to each image's contrast."""
     strokes, shading, kept = np.ones((3, len(tiles)), np.bool_)
+    hides_photos = changed is not None
     if changed is not None:
         kept = nearby(tiles, changed) == 0
     for low, high, mean in zip(tiles.low, tiles.high, tiles.mean, strict=True):
@@ -78,11 +84,12 @@ def find_drawing(tiles: Tiles, changed: Mask | None) -> Drawing:
         touching = paper[lows] | paper[highs]
         strokes &= touching & (span > flat + _STROKE)
         shading &= shown & ~touching
+        hides_photos = hides_photos and bool((shown & ~touching)[changed].mean() > _PHOTO)
     shading &= kept
-    is_graphic = np.count_nonzero(strokes & kept) >= _GRAPHIC * np.count_nonzero(shading)
+    drawn, shaded = int(np.count_nonzero(strokes & kept)), int(np.count_nonzero(shading))
     inner = nearby(tiles, ~_textured(tiles)) == 0
     is_textured = np.count_nonzero(shading & inner) >= min(_TEXTURED[0], _TEXTURED[1] * len(tiles))
-    return Drawing(strokes, bool(is_graphic), bool(is_textured))
+    return Drawing(strokes, drawn >= _GRAPHIC * shaded, drawn >= shaded, hides_photos, bool(is_textured))
 
 
 def is_rewritten(tiles: Tiles, changed: Mask, *, paper: bool) -> bool:

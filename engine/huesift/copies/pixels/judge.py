@@ -2,24 +2,26 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import xxhash
 
 from huesift.copies.evidence import Evidence
-from huesift.copies.pixels.aligning import align, whole_frames
+from huesift.copies.pixels.aligning import STUDY_SIDE, align, refine, whole_frames
 from huesift.copies.pixels.blanks import is_blank, measure_blanks
 from huesift.copies.pixels.comparison import Comparison, compare_aligned
-from huesift.copies.pixels.deciding import decide
+from huesift.copies.pixels.deciding import MAX_PARALLAX, MIN_MATCHING, OWN_PICTURES, decide
 from huesift.copies.pixels.keeper import prefer, prefer_by_file
 from huesift.copies.pixels.measuring import measure
 from huesift.copies.pixels.overlay import Overlay
+from huesift.copies.pixels.panes import find_pane, surroundings
 from huesift.copies.pixels.pyramid import CLOSE_SIDE, Content, Pyramid
 from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples
+from huesift.copies.pixels.study import Study, study
 from huesift.copies.pixels.timeline import Timeline
-from huesift.copies.transform import IDENTITY, Transform
+from huesift.copies.transform import IDENTITY, Polygon, Transform
 from huesift.copies.verdict import Verdict
 from huesift.decode import decode
 from huesift.decode.picture import Pixels
@@ -44,10 +46,23 @@ def judge(
     verdict = decide(evidence)
     if verdict.is_copy:
         better, why, detail = prefer(pair, evidence) if pair else prefer_by_file(overlay, evidence)
-        regions = overlay.warp.inverse().shared(), overlay.warp.shared()
-        verdict = replace(verdict, better=better, why=why, detail=detail, regions=regions)
-    verdict = replace(verdict, warp=overlay.warp.inverse(), evidence=evidence if explain else None)
+        verdict = replace(verdict, better=better, why=why, detail=detail, regions=_regions(overlay))
+        if pair:
+            ours, theirs = pair.framing.among_others
+            others = ours or pair.covered > 0, theirs or pair.covered < 0
+            verdict = replace(verdict, angle=pair.framing.angle, other_content=others)
+    warp = overlay.base.place.after(overlay.warp.inverse()).after(overlay.other.place.inverse())
+    verdict = replace(verdict, warp=warp, evidence=evidence if explain else None)
     return verdict if rough.base is one else verdict.swapped()
+
+
+def _regions(overlay: Overlay) -> tuple[Polygon, Polygon]:
+    """The overlap in the whole frames of the base and the other."""
+    ours = overlay.outline
+    theirs = (overlay.warp.apply(*corner) for corner in ours)
+    return tuple(overlay.base.place.apply(*at) for at in ours), tuple(
+        overlay.other.place.apply(*at) for at in theirs
+    )
 
 
 def _in_order(first: Pyramid, second: Pyramid, warp: Transform) -> Overlay:
@@ -71,10 +86,57 @@ def _examine(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
         return Evidence(), rough, None
     if (exact := whole_frames(rough)) and is_blank(rough.base) and is_blank(rough.other):
         return measure_blanks(exact), exact, None
-    if (overlay := align(rough)) is None:
+    if (overlay := align(_large_enough(rough))) is None:
         return Evidence(), rough, None
-    pair = compare_aligned(overlay)
+    seen = study(overlay)
+    whole = _measured(seen)
+    # If the whole frames pass as well, a pane must account for most of what differs between them.
+    most_hidden = whole[0].hidden_share / 2 if decide(whole[0]).is_copy else 1
+    for pane in _panes(seen) if _may_be_in_pane(seen, whole[0]) else ():
+        inner = _measured(study(pane))
+        if decide(inner[0]).is_copy and inner[0].hidden_share <= most_hidden:
+            return inner
+    return whole
+
+
+def _large_enough(overlay: Overlay) -> Overlay:
+    """Decode more of a file in which the picture is a small part."""
+    base, other = (
+        each.base.closer() if each.base.within(each.box).size < STUDY_SIDE**2 else each.base
+        for each in (overlay, overlay.reversed())
+    )
+    return overlay if (base, other) == (overlay.base, overlay.other) else Overlay(base, other, overlay.warp)
+
+
+def _measured(seen: Study) -> tuple[Evidence, Overlay, Comparison | None]:
+    if (pair := compare_aligned(seen)) is None:
+        return Evidence(aligned=True, misfit=seen.misfit), seen.overlay, None
     return measure(pair), pair.overlay, pair
+
+
+def _may_be_in_pane(seen: Study, whole: Evidence) -> bool:
+    """Whether some part matches, and the rest may be what surrounds it in one of the two."""
+    if not (seen.tiles and seen.differing.any()) or np.count_nonzero(seen.matching) < MIN_MATCHING:
+        return False
+    verdict = decide(whole)
+    if verdict.is_copy:
+        return "crop" in verdict.edits or bool(whole.among_others)
+    return verdict.reason != OWN_PICTURES and not whole.template and seen.parallax < MAX_PARALLAX
+
+
+def _panes(seen: Study) -> Iterator[Overlay]:
+    """The pair with the base cut down to its pane, and then with the other cut down, if they have one."""
+    for is_base in (True, False):
+        each = seen if is_base else study(seen.overlay.reversed())
+        image, other, warp = each.overlay.base, each.overlay.other, each.overlay.warp
+        if each.tiles and (box := find_pane(each)):
+            pane = image.pane(box, surroundings(image, box, plain=False) or "border")
+            overlay = Overlay(pane, other, warp.after(pane.place))
+            overlay = overlay if is_base else overlay.reversed()
+            if overlay.is_usable and (
+                aligned := refine(overlay, range(level := overlay.level(STUDY_SIDE), level - 1, -1))
+            ):
+                yield aligned
 
 
 def _examine_first_frames(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
@@ -89,12 +151,27 @@ def _examine_first_frames(rough: Overlay) -> tuple[Evidence, Overlay, Comparison
         on_black = _examine(Overlay(_on_black(overlay.base), _on_black(overlay.other), overlay.warp))[0]
         if decide(on_black).kind != "same":
             return on_black, overlay, pair
+    elif (
+        one.alpha != two.alpha and decide(evidence).kind != "same"
+    ):  # the other may have been flattened on black
+        base, other = (_on_black(image) if image.picture.alpha else image for image in images)
+        if not is_blank(base if one.alpha else other):
+            again = _examine(Overlay(base, other, rough.warp))
+            evidence, overlay, pair = min(
+                (evidence, overlay, pair), again, key=lambda each: _distance(each[0])
+            )
     # An 8-bit blank is displayed as it is stored, and one that was saved again is only a plain colour.
     if not (evidence.blank and max(one.depth, two.depth) <= 8 and one.quality != two.quality):
         evidence = replace(evidence, data_images=data_images)
     if not data_images and decide(evidence).kind != "same" and has_equal_pixels(*images):
         return Evidence(equal=True), Overlay(*images, IDENTITY), None
     return evidence, overlay, pair
+
+
+def _distance(seen: Evidence) -> float:
+    """Less for a closer copy."""
+    verdict = decide(seen)
+    return len(set(verdict.edits) - {"resize"}) if verdict.is_copy else math.inf
 
 
 def _on_black(image: Pyramid) -> Pyramid:

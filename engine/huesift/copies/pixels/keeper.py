@@ -12,8 +12,28 @@ from huesift.copies.pixels.detail import more_detail
 from huesift.copies.pixels.overlay import Overlay
 from huesift.decode import LOSSLESS
 
+#: In photos, neighbouring pixels differ about as much as they do at a quarter of the size. Where the geometric mean of
+#: that ratio in two copies is above this, the rougher was sharpened; above the second if it looks like noise.
+_ROUGH = 1.2, 0.85
+#: A seam around a mark that is plainer by this log ratio tells which image bears it.
+_PLAINER = 0.1
+
+
+def _less_degraded(pair: Comparison) -> int:
+    """The rougher of a pair that differ in all their fine detail, unless it is rougher than photos are."""
+    rougher, product = pair.noisy or -pair.softer, 1.0
+    for image in (pair.overlay.base, pair.overlay.other):
+        fine, coarse = (
+            float(abs(np.diff(image.plane(level)[::4])).mean()) for level in (0, min(image.top, 2))
+        )
+        product *= fine / (coarse + 0.01)
+    is_edit = product > _ROUGH[bool(pair.noisy)] ** 2 and rougher != pair.framing.larger
+    return -rougher if is_edit else rougher
+
 
 def _more_detail(pair: Comparison, seen: Evidence) -> int:
+    if pair.degraded:
+        return _less_degraded(pair)
     if pair.framing.larger:
         return more_detail(pair.overlay, pair.framing.larger)
     if seen.change and not (seen.refocused or seen.frame_edits):
@@ -33,9 +53,12 @@ def prefer(pair: Comparison, seen: Evidence) -> tuple[int, str, int]:
     marked = pair.changes.marked if pair.changes and not seen.refocused else 0
     # A mark that hides texture can pass for the absence of one, and it is seldom the source that bears a mark.
     unmarked = -marked if abs(marked) >= SHARPER[marked * detail > 0] else 0
+    cleaner = pair.cuts[1] - pair.cuts[0]
     reasons = (
+        (framing.among_others[1] - framing.among_others[0], "the picture alone"),
         (("scene" in ours) - ("scene" in theirs), "uncropped"),
         (padded[1] - padded[0], "without the added border or caption"),
+        (cleaner * (abs(cleaner) > _PLAINER), "with nothing drawn or pasted on it"),
         (unmarked, "without the added border, caption or watermark"),
         (("blank" in ours) - ("blank" in theirs), "uncropped"),
         (tone.gray[1] - tone.gray[0] if "gray" in tone.edits else 0, "in colour"),
@@ -55,7 +78,10 @@ def prefer_by_file(overlay: Overlay, seen: Evidence) -> tuple[int, str, int]:
 
 def _first_reason(overlay: Overlay, reasons: Sequence[tuple[float, str]]) -> tuple[int, str]:
     base, other = overlay.base.picture, overlay.other.picture
+    same_size = (base.width, base.height) == (other.width, other.height)
     for lead, why in (
+        ((base.whole - other.whole) * same_size, "not cut short"),
+        ((base.format == "RAW") - (other.format == "RAW"), "it is the RAW file"),
         *reasons,
         (base.depth - other.depth, "more bits per channel"),
         (base.metadata - other.metadata, "has its camera metadata"),

@@ -58,6 +58,12 @@ def compare_small_print(overlay: Overlay, worst: float) -> SmallPrint:
     return SmallPrint(rewritten=bool(errors.max() > limit), illegible=bool(errors.max() > faintest))
 
 
+def has_print(plane: Plane) -> bool:
+    """Whether there are several lines of print, across or down."""
+    width = max(min(plane.shape) // 6, _STRIP)
+    return any(len(_lines(np.ascontiguousarray(each), width)) >= _UPRIGHT for each in (plane, plane.T))
+
+
 def _tile_errors(overlay: Overlay) -> tuple[Plane, NDArray[np.bool_]]:
     """Each tile's largest error once the other image is reduced as the base was, and which tiles hold ink.
 

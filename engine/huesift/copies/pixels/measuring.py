@@ -10,36 +10,52 @@ from huesift.copies.pixels.comparison import REFOCUSED, Comparison
 from huesift.copies.pixels.deciding import COPY_MISFIT
 from huesift.copies.pixels.graphics import REWRITTEN, Drawing, find_drawing, is_rewritten
 from huesift.copies.pixels.legibility import SmallPrint, compare_small_print
+from huesift.copies.pixels.panes import common_pane
 from huesift.copies.pixels.shots import has_fresh_noise, has_other_detail, taken_apart
 
 #: A graphic with fewer tiles of strokes, at the size of the study, is too simple for an edit to be proved.
 _MIN_STROKES = 40
 #: A second shot that lies inside the first has a larger misfit than this; a true crop seldom has.
 _ZOOM_MISFIT = 0.008
+#: A smaller misfit leaves no room for parallax.
+_EXACT = 0.002
 #: Saving without resizing blurs by half of this at most (see `Tiles.blur`), even as a coarse WebP.
 _SOFTENED = 0.11
 
 
 def measure(pair: Comparison) -> Evidence:
     """Everything that `decide` needs, or as much as rules the pair out."""
-    framing, tone, tiles, overlay = pair.framing, pair.tone, pair.tiles, pair.overlay
-    if pair.misfit > COPY_MISFIT or framing.moved:
-        return Evidence(aligned=True, misfit=pair.misfit, viewpoint_moved=framing.moved)
+    framing, tone, tiles, overlay, study = pair.framing, pair.tone, pair.tiles, pair.overlay, pair.study
+    if pair.misfit > COPY_MISFIT or framing.sticks_out:
+        return Evidence(aligned=True, misfit=pair.misfit, sticks_out=framing.sticks_out)
+    matching, hidden = (int(np.count_nonzero(each)) for each in (study.matching, study.differing))
     base, other, changes = overlay.base.picture, overlay.other.picture, pair.changes
+    # Resampling leaves errors at fine, sharp detail, which the study smooths away and a mark survives.
+    is_marked = changes and (hidden or overlay.warp == overlay.warp.rounded())
     same_settings = framing.same_size and not framing.larger and base.quality == other.quality
     # One camera's files are all one size, so what passes for a crop among them could be a closer shot.
     may_be_zoomed = framing.same_size and pair.misfit > _ZOOM_MISFIT and "crop" in framing.edits
     seen = Evidence(
         aligned=True,
         misfit=pair.misfit,
+        parallax=study.parallax if pair.misfit > _EXACT else 0.0,
+        matching_tiles=matching,
+        hidden_share=hidden / max(matching + hidden, 1),
+        common_seam=min(pair.cuts) if pair.is_solid else 0.0,
+        common_pane=common_pane(study) if hidden > 3 else 0.0,
+        freehand=framing.freehand,
+        covered=bool(pair.covered),
+        among_others=sum(framing.among_others),
+        noisy=bool(pair.noisy),
         resized=bool(framing.larger),
         frame_edits=framing.edits,
         tone_edits=tone.edits,
-        refocused=pair.close and abs(tiles.blur) > REFOCUSED,
+        refocused=bool(pair.softer and not pair.noisy) or (pair.close and abs(tiles.blur) > REFOCUSED),
         changed_share=float(changes.share) if changes else 0.0,
-        change=changes.edit if changes else "",
-        overlaid=bool(changes and changes.overlaid),
-        colour_patch=tone.has_patch or (not (pair.edits or changes) and has_colour_patch(overlay)),
+        change=changes.edit if changes and is_marked else "watermark" * (pair.degraded and bool(pair.cut)),
+        overlaid=bool(pair.cut or (changes and changes.overlaid)),
+        colour_patch=tone.has_patch
+        or (not (pair.edits or changes or pair.degraded) and has_colour_patch(overlay)),
         own_noise=pair.close
         and has_fresh_noise(tiles, overlay.step, same_settings=same_settings, tone_changed=bool(tone.edits)),
         own_detail=pair.close and may_be_zoomed and has_other_detail(tiles, overlay.step),
@@ -51,13 +67,31 @@ def measure(pair: Comparison) -> Evidence:
     )
     if seen.own_noise or seen.rewritten:
         return seen
+    if pair.degraded:
+        drawing = find_drawing(study.tiles, study.differing if hidden else None)
+        return replace(seen, template=pair.paper and _is_template(pair, drawing))
     if not (changes or pair.edits or seen.colour_patch):
         return _with_subtle_differences(seen, pair)
     if not (pair.paper or pair.sparse):
         return seen
     drawing = find_drawing(tiles, changes.tiles if changes else None)
     rewritten = bool(changes and drawing.strokes[changes.tiles].mean() > REWRITTEN)
-    return replace(seen, graphic=drawing.is_graphic, rewritten=rewritten, simple=_is_simple(pair, drawing))
+    template = bool(changes or seen.among_others) and _is_template(pair, drawing)
+    return replace(
+        seen,
+        graphic=drawing.is_graphic,
+        template=template,
+        rewritten=rewritten,
+        simple=_is_simple(pair, drawing),
+    )
+
+
+def _is_template(pair: Comparison, drawing: Drawing) -> bool:
+    """Whether what they share is an interface, a banner or a frame, rather than a picture."""
+    is_part = bool(pair.overlay.base.surroundings or pair.overlay.other.surroundings)
+    return (drawing.is_graphic and is_part) or (
+        drawing.is_mostly_drawn and (drawing.hides_photos or pair.has_print)
+    )
 
 
 def _with_subtle_differences(seen: Evidence, pair: Comparison) -> Evidence:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.pixels.noise import GIF_QUALITY, quantiser_step
-from huesift.copies.transform import Transform
+from huesift.copies.transform import IDENTITY, Box, Transform
 from huesift.decode import LOSSLESS, Picture, decode
 from huesift_kernels import planes
 
@@ -66,6 +66,9 @@ def decode_within(content: Content, side: int) -> Picture:
 class Pyramid:
     """Level 0 has the size of `picture.pixels`, and each further level half that of the one before."""
 
+    #: For a pane, where it lies in the whole image, and the name of what surrounds it there.
+    place, surroundings = IDENTITY, ""
+
     def __init__(self, content: Content, side: int | None = None) -> None:
         #: The file, if it is a JPEG.
         self.jpeg = content if isinstance(content, bytes) and content[:2] == b"\xff\xd8" else None
@@ -110,6 +113,24 @@ class Pyramid:
         frame = Pyramid(pixels)
         frame.is_gif, frame.is_lossless, frame.step = self.is_gif, self.is_lossless, self.step
         return frame
+
+    def pane(self, box: Box, surroundings: str) -> "Pyramid":
+        """The whole pixels within a box, as an image of their own."""
+        left, top = math.ceil(box[0] * self.width), math.ceil(box[1] * self.height)
+        right, bottom = max(int(box[2] * self.width), left + 1), max(int(box[3] * self.height), top + 1)
+        pane = self.frame(np.ascontiguousarray(self.picture.pixels[top:bottom, left:right]))
+        pane.place = Transform.onto(
+            left / self.width, top / self.height, right / self.width, bottom / self.height
+        )
+        pane.surroundings = surroundings
+        return pane
+
+    def within(self, box: Box) -> Plane:
+        """A view of level 0 within a box, in shares of the frame."""
+        left, top, right, bottom = (
+            int(at * size) for at, size in zip(box, (self.width, self.height) * 2, strict=True)
+        )
+        return self._levels[0][max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
 
     def plane(self, level: int) -> Plane:
         while len(self._levels) <= level:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.pyramid import Plane, smooth
-from huesift_kernels.tiles import FIGURES, compare_tiles
+from huesift.copies.pixels.pyramid import Plane
+from huesift_kernels.tiles import FIGURES, compare_tiles, fit_flow
 
 Mask = NDArray[np.bool_]
 
@@ -41,14 +41,31 @@ class Tiles:
     def __len__(self) -> int:
         return len(self.place)
 
+    def spread(self, values: Plane | Mask) -> Plane:
+        """The values on the grid of tiles, with zeros outside the overlap."""
+        grid = np.zeros(self.shape, np.float32)
+        grid.ravel()[self.place] = values
+        return grid
+
+
+def _grid(plane: Plane) -> tuple[int, int]:
+    """The rows and columns of tiles in a plane."""
+    return (plane.shape[0] + 5) // 8, (plane.shape[1] + 5) // 8
+
+
+def flow(fixed: Plane, moved: Plane) -> tuple[float, NDArray[np.float64], Plane]:
+    """The correlation, the normal equations and each tile's shift, as `fit_flow` gives them."""
+    normal, shifts = np.empty((9, 8)), np.empty((2, *_grid(fixed)), np.float32)
+    return fit_flow(fixed, moved, normal, shifts), normal, shifts
+
 
 def compare(overlay: Overlay, level: int, gain: float | None) -> Tiles:
     """Tiles at one level of the base. `gain` is the base's contrast over the other's, if the tone changed."""
-    fixed, place = overlay.window(level)
-    moved = overlay.moved(level, place, fixed.shape, exact=True)
-    if level == 0:  # the other levels are smooth already
-        fixed, moved = smooth(fixed), smooth(moved)
-    shape = (fixed.shape[0] + 5) // 8, (fixed.shape[1] + 5) // 8
+    return compare_planes(*overlay.planes(level), gain)
+
+
+def compare_planes(fixed: Plane, moved: Plane, gain: float | None) -> Tiles:
+    shape = _grid(fixed)
     out = np.empty((FIGURES, *shape), np.float32)
     tone = (1.0, 1.0) if gain is None else (gain, _SLACK)
     compare_tiles(fixed, moved, *tone, 0.0, out)
