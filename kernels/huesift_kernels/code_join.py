@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from huesift_kernels.jit import Array, inline, kernel, routine
+from huesift_kernels.jit import Array, inline, kernel
 from huesift_kernels.simd import bits, first_lanes, load, lowest_bit, popcount, where
 from huesift_kernels.stack import local
 from huesift_kernels.votes import (
@@ -31,7 +31,7 @@ from huesift_kernels.votes import (
 TARGET, QUERY = 1, 2
 RUNS = 256
 #: A keypoint is compared with at most this many of its bucket, so that templates cost no more than photos.
-WINDOW = 256
+WINDOW = 128
 #: A keypoint votes for this many neighbours in a table. With more than `CROWD` it has one vote, of the lowest grade.
 NEIGHBOURS, CROWD = 3, 8
 #: 2**64 over the golden ratio, as an int64.
@@ -95,41 +95,38 @@ def pick_entries(
         places[run] += 1
 
 
-@routine
-def _vote(
-    codes: Array, labels: Array, entry: int, low: int, high: int, radius: int, earlier: Array, votes: Array
-) -> int:
-    """Write the votes of one entry for its nearest from `low` to `high`, and return how many."""
-    code, label = codes[entry], labels[entry]
-    nearest, found = local(np.int64, NEIGHBOURS), 0
-    for at in range(low, high, 16):
-        near = within(codes, at, high - at, code, radius)
-        while near:
-            other = at + lowest_bit(near)
-            near &= near - 1
-            if labels[other] >> QUERY_AT != label >> QUERY_AT:
-                # Ties go to the entries that follow this one, so that equal codes do not all choose the same few.
-                rank = popcount(codes[other] ^ code) << 40 | (other < entry) << 32 | other
-                place = min(found, NEIGHBOURS)
-                while place and rank < nearest[place - 1]:
-                    if place < NEIGHBOURS:
-                        nearest[place] = nearest[place - 1]
-                    place -= 1
-                if place < NEIGHBOURS:
-                    nearest[place] = rank
-                found += 1
-    cast = 0
-    for place in range(1 if found > CROWD else min(found, NEIGHBOURS)):
-        other, closeness = nearest[place] & 0xFFFFFFFF, (radius - (nearest[place] >> 40)) // GRADE_BITS
-        repeated = False
-        for table in earlier:  # near the radius, the earlier table's smaller one may have left the pair out
-            repeated |= closeness > 0 and not (codes[other] ^ code) & table
-        if not repeated:
-            target = (labels[other] >> QUERY_AT & (1 << NODE_BITS) - 1) << TARGET_AT
-            grade = CROWDED if found > CROWD else min(1 + closeness, 3)
-            votes[cast] = (label & ~3 ^ labels[other] & 1 << MIRROR_AT) | target | grade
-            cast += 1
-    return cast
+@inline
+def _near(codes: Array, entry: int, at: int, end: int, radius: int) -> int:
+    """A bit for each of up to 64 entries from `at` that is within `radius` of `entry`, and is not that one."""
+    near = 0
+    for lane in range(0, min(end - at, 64), 16):
+        near |= within(codes, at + lane, 16, codes[entry], radius) << lane
+    return near & first_lanes(end - at) & ~((0 <= entry - at < 64) << (entry - at & 63))
+
+
+@inline
+def _rank(codes: Array, labels: Array, entry: int, other: int, nearest: Array, found: int) -> int:
+    """Put a neighbour in its place among the `nearest`, of which `found` have been seen. Returns the new count."""
+    if labels[other] >> QUERY_AT == labels[entry] >> QUERY_AT:
+        return found
+    # Ties go to the entries that follow this one, so that equal codes do not all choose the same few.
+    rank = popcount(codes[other] ^ codes[entry]) << 40 | (other < entry) << 32 | other
+    for place in range(NEIGHBOURS):
+        held = nearest[place] if place < found else 1 << 62
+        nearest[place], rank = min(held, rank), max(held, rank)
+    return found + 1
+
+
+@inline
+def _vote(code: int, label: int, other: int, its_label: int, radius: int, crowded: bool, earlier: Array) -> int:
+    """One entry's vote for another, or 0 if it was cast in an earlier table."""
+    closeness = (radius - popcount(code ^ other)) // GRADE_BITS
+    if closeness:  # or else the earlier table's radius may have been too small for the pair
+        for table in earlier:
+            if not (code ^ other) & table:
+                return 0
+    target = (its_label >> QUERY_AT & (1 << NODE_BITS) - 1) << TARGET_AT
+    return (label & ~3 ^ its_label & 1 << MIRROR_AT) | target | (CROWDED if crowded else min(1 + closeness, 3))
 
 
 @kernel("ends", "scratch", "votes")
@@ -155,16 +152,16 @@ def join_run(
         ends[place] = 0
     for placing in range(2):  # a counting sort, with each bucket's targets before its other entries
         for span in range(len(spans)):
-            for entry in range(spans[span, 0], spans[span, 1]):
+            for entry in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
                 code, label = entries[entry, 0], entries[entry, 1]
-                place = 2 * hash_bits(code, table, skipped, bucket_bits) + (~label & TARGET)
+                place = np.uint64(2 * hash_bits(code, table, skipped, bucket_bits) + (~label & TARGET))
                 if placing:
                     codes[ends[place]], labels[ends[place]] = code, label
                 ends[place] += 1
         total = 0
         for place in range(0 if placing else len(ends)):
             ends[place], total = total, total + ends[place]
-    cast = 0
+    cast, nearest = 0, local(np.int64, NEIGHBOURS)
     for bucket in range(0, len(ends), 2):
         start = ends[bucket - 1] if bucket else 0
         targets, size = ends[bucket] - start, ends[bucket + 1] - start
@@ -173,11 +170,23 @@ def join_run(
         magnitude = 0
         while targets >> magnitude + 1 and magnitude + 1 < len(radii):
             magnitude += 1
+        radius = radii[magnitude]
         for entry in range(start, start + size):
-            if labels[entry] & QUERY:
-                low, high = start, start + targets
-                if targets > WINDOW:
-                    low += min(max((entry - start) % targets - WINDOW // 2, 0), targets - WINDOW)
-                    high = low + WINDOW
-                cast += _vote(codes, labels, entry, low, high, radii[magnitude], earlier, votes[cast:])
+            if not labels[entry] & QUERY:
+                continue
+            low, high, found = start, start + targets, 0
+            if targets > WINDOW:
+                low += min(max((entry - start) % targets - WINDOW // 2, 0), targets - WINDOW)
+                high = low + WINDOW
+            for at in range(low, high, 64):
+                near = _near(codes, entry, at, high, radius)
+                while near:
+                    found = _rank(codes, labels, entry, at + lowest_bit(near), nearest, found)
+                    near &= near - 1
+            for place in range(1 if found > CROWD else min(found, NEIGHBOURS)):
+                other = nearest[place] & 0xFFFFFFFF
+                votes[cast] = _vote(
+                    codes[entry], labels[entry], codes[other], labels[other], radius, found > CROWD, earlier
+                )
+                cast += votes[cast] != 0
     return cast

@@ -31,7 +31,7 @@ def within(codes: Array, at: int, count: int, code: int, radius: int) -> int:
 @inline
 def unmirrored(code: int, mirror: int, pivot: int) -> int:
     """Of a code and its mirror image, `code ^ mirror`, the one in which the bit `pivot` is clear."""
-    return code ^ mirror if code & pivot else code
+    return code ^ mirror * (code & pivot != 0)
 
 
 @kernel("shared")

@@ -82,10 +82,11 @@ def table_count(keypoints: int) -> int:
 
 
 def code_radius(keypoints: int) -> float:
-    """The distance in bits within which a typical code has about one neighbour by chance, among that many."""
-    return min(14.0, 14 - 0.6 * (math.log2(max(keypoints, 1)) - 18))
+    """The distance in bits within which a typical code has a few neighbours by chance, among that many."""
+    return 13 - 0.6 * (key_bits(keypoints) - 13)
 
 
 def code_radii(keypoints: int) -> NDArray[np.int64]:
     """The greatest distance of a vote within a bucket of 1, 2, 4... keypoints. Codes are dense around a full one."""
-    return (code_radius(keypoints) - 0.6 * (np.arange(12) - 5).clip(-2)).round().clip(2).astype(np.int64)
+    return (code_radius(keypoints) + SLACK - 1.2 * (np.arange(12) - 4)).clip(2, 15).astype(np.int64)
+SLACK=0.5

@@ -27,10 +27,8 @@ _HELD = 64 << 20
 #: Each part reads every code again, so there are at most 2 to this power.
 _PART_BITS_MAX = 5
 #: Images whose codes are read at a time. They stay in cache until they are picked from.
-_READ_AT_ONCE = 2048
-#: With this many targets for each query, it pays to pick only the targets that share a bucket with a query.
-_FEW_QUERIES = 16
-#: A guess at the targets that are then picked for each of the queries' keypoints.
+_READ_AT_ONCE = 512
+#: About how many keypoints share a bucket with a typical one. When queries are fewer than that, only those are picked.
 _BUCKET = 64
 
 
@@ -59,12 +57,14 @@ class Part:
         keys = np.array([MIRROR, tables[-1], self.part_bits, self.number], np.int64)
         bucket_bits = max(bits, _PART_BITS_MAX + 8) - self.part_bits
         nodes, wanted = np.flatnonzero(roles), NO_FLAGS
-        if len(queries := np.flatnonzero(roles & QUERY)) * _FEW_QUERIES < len(nodes):
-            own = self._pick(columns, counts, roles, queries, keys, wanted)[0]
+        expected = int(counts[nodes].sum()) * 9 // 8 >> self.part_bits
+        if len(queries := np.flatnonzero(roles & QUERY)) * _BUCKET < len(nodes):
+            own = self._pick(columns, counts, roles, queries, keys, wanted, 0)[0]
+            expected = min(expected, _BUCKET * len(own))
             wanted_bits = min((_BUCKET * len(own) + 1).bit_length(), bucket_bits)
             wanted = np.zeros(1 << wanted_bits, np.uint8)
             wanted[hash_bits(own[:, 0], tables[-1], self.part_bits, wanted_bits)] = 1
-        entries, bounds = self._pick(columns, counts, roles, nodes, keys, wanted)
+        entries, bounds = self._pick(columns, counts, roles, nodes, keys, wanted, expected)
         longest, radii = int(np.diff(bounds).sum(axis=0).max()), code_radii(self.keypoints)
         ends, scratch = np.empty(2 << bucket_bits - 8, np.int32), np.empty((2, longest + 16), np.int64)
         cast, found = np.empty(NEIGHBOURS * longest, np.int64), []
@@ -86,16 +86,16 @@ class Part:
         nodes: Nodes,
         keys: NDArray[np.int64],
         wanted: NDArray[np.uint8],
+        expected: int,
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The entries of this part, and where each run starts and ends for each batch of nodes."""
         batches, filled = spans(len(nodes), _READ_AT_ONCE), 0
         scratch = np.empty((min(len(nodes), _READ_AT_ONCE) * KEYPOINTS, 2), np.int64)
-        expected = 0 if len(wanted) else int(counts[nodes].sum()) * 9 // 8 >> self.part_bits
         entries = np.empty((expected + len(scratch), 2), np.int64)
         bounds = np.empty((len(batches), RUNS + 1), np.int64)
         for batch, its in zip(batches, bounds, strict=True):
             if filled + len(scratch) > len(entries):
-                entries, old = np.empty((filled * 3 // 2 + len(scratch), 2), np.int64), entries
+                entries, old = np.empty((2 * filled + len(scratch), 2), np.int64), entries
                 entries[:filled] = old[:filled]
                 del old
             some, its[0] = nodes[batch], filled
