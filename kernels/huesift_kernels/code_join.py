@@ -118,7 +118,9 @@ def _rank(codes: Array, labels: Array, entry: int, other: int, nearest: Array, f
 
 
 @inline
-def _vote(code: int, label: int, other: int, its_label: int, radius: int, crowded: bool, earlier: Array) -> int:
+def _vote(
+    code: int, label: int, other: int, its_label: int, radius: int, crowded: bool, earlier: Array
+) -> int:
     """One entry's vote for another, or 0 if it was cast in an earlier table."""
     closeness = (radius - popcount(code ^ other)) // GRADE_BITS
     if closeness:  # or else the earlier table's radius may have been too small for the pair
@@ -126,7 +128,9 @@ def _vote(code: int, label: int, other: int, its_label: int, radius: int, crowde
             if not (code ^ other) & table:
                 return 0
     target = (its_label >> QUERY_AT & (1 << NODE_BITS) - 1) << TARGET_AT
-    return (label & ~3 ^ its_label & 1 << MIRROR_AT) | target | (CROWDED if crowded else min(1 + closeness, 3))
+    return (
+        (label & ~3 ^ its_label & 1 << MIRROR_AT) | target | (CROWDED if crowded else min(1 + closeness, 3))
+    )
 
 
 @kernel("ends", "scratch", "votes")

@@ -20,11 +20,13 @@ from huesift_kernels.votes import KEYPOINTS, within
 #: Homographies that two images may have: say, of a shared template and of the photo that it shows.
 MODELS = 2
 #: Codes this close may propose a homography, and codes this close may support one.
-SEED_RADIUS, SUPPORT_RADIUS = 16, 21
+SEED_RADIUS, SUPPORT_RADIUS = 15, 19
 #: Pairs that are tried as a similarity, pairs that must agree with one, and similarities that are refitted.
 SEEDS, AGREEING, TRIALS = 32, 3, 4
-#: Inliers of the least homography that is reported.
-INLIERS = 5
+#: Inliers of the least homography that is reported, and of the least one that may have perspective.
+INLIERS, PERSPECTIVE_INLIERS = 4, 10
+#: Pairs that agree are refitted only if they have this strength.
+PROMISING = 1.25
 #: Under a seed's similarity, pairs agree within these angles (256 to a turn) and scales (24 to an octave), and
 #: within this share of their distance from the seed. That leaves room for stretching and perspective.
 TURN_SLACK, ZOOM_SLACK, DRIFT = 22, 13, 0.3
@@ -88,6 +90,18 @@ def _claim(pair: int, used: Array) -> bool:
         return False
     used[one] = used[other] = 1
     return True
+
+
+@inline
+def _strength(pairs: Array) -> float:
+    """A count of pairs, weighted by how close their codes are: 1 at 8 bits, and nothing from 16.
+
+    Unrelated pictures of one subject can have ten inliers, but their codes are far apart.
+    """
+    eighths = 0
+    for pair in pairs:
+        eighths += min(max(16 - (pair >> 16), 0), 12)
+    return eighths / 8
 
 
 @inline
@@ -199,7 +213,7 @@ def _refit(points: Array, pairs: Array, spent: Array, inliers: Array, count: int
         if count < AGREEING:
             return 0
         _equations(points, inliers[:count], system)
-        solve(system, FREE, FREE if count >= 2 * INLIERS else FIXED, terms)
+        solve(system, FREE, FREE if count >= PERSPECTIVE_INLIERS else FIXED, terms)
         count = _inliers(points, pairs, terms, reach, spent, inliers)
     return count
 
@@ -209,7 +223,7 @@ def _simplest(points: Array, inliers: Array, width: float, terms: Array) -> None
     """Fit a similarity, or else an affine map or a homography if that explains the inliers clearly better."""
     system, trial, least = local(np.float64, SYSTEM), local(np.float64, 8), math.inf
     _equations(points, inliers, system)
-    for extra in range(3 if len(inliers) >= 2 * INLIERS else 2):
+    for extra in range(3 if len(inliers) >= PERSPECTIVE_INLIERS else 2):
         solve(system, FREE if extra else FIXED, FREE if extra == 2 else FIXED, trial)
         squares = 1e-3
         for pair in inliers:
@@ -261,7 +275,7 @@ def match_keypoints(
         model = 0
         for attempt in range(TRIALS):
             most = _consensus(points, seeds[:left], best)
-            if most < AGREEING:
+            if _strength(best[:most]) < PROMISING:
                 break
             if not attempt:
                 count = _near_pairs(first, second, counts[other], flip, SUPPORT_RADIUS, listed)
@@ -275,7 +289,7 @@ def match_keypoints(
                 _simplest(points, inliers, widths[other], warps[job, model])
                 for pair in inliers:
                     spent[pair >> 8 & 255] = spent[KEYPOINTS + (pair & 255)] = model + 1
-                    strengths[job, model] += min(1, (SUPPORT_RADIUS + 3 - (pair >> 16)) / 12)
+                strengths[job, model] = _strength(inliers)
                 model += 1
                 if model == MODELS:
                     break

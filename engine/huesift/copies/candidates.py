@@ -3,7 +3,6 @@
 Sweeps, `copies_of`, `add_if_new` and `compare` all take their numbers from here.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,30 +62,31 @@ class Effort(NamedTuple):
 LOOKUP_EFFORT = Effort.of_sweep(_SMALL)
 
 
-#: Images that a query's keypoints voted for, which are matched with it at a time, at the least effort.
-VOTED = 6
+# The route over keypoints. Its numbers follow from how many keypoints the images that are searched have in all.
+
+#: The images with the most votes that a query is matched with at a time, at the least effort.
+VOTED = 4
 #: In a sweep, a keypoint stops voting once it is an inlier of this many matches.
 KEYPOINT_USES = 3
+#: Tables in a sweep's join. Each gives two near codes one more chance to meet.
+TABLES = 10
 #: Neighbours that a lookup lists for each keypoint. It takes the next number while half as many images match.
 LISTED = (32, 256, 2048)
 
 
 def key_bits(keypoints: int) -> int:
-    """The bits in each table of a join with that many keypoints. A bucket then holds a few dozen at any size."""
+    """The bits in each table of a join. A bucket then holds a few dozen keypoints, however many there are."""
     return max(keypoints.bit_length() - 3, 8)
 
 
-def table_count(keypoints: int) -> int:
-    """Each table gives two near codes one more chance to meet."""
-    return 10
-
-
 def code_radius(keypoints: int) -> float:
-    """The distance in bits within which a typical code has a few neighbours by chance, among that many."""
-    return 13 - 0.6 * (key_bits(keypoints) - 13)
+    """The distance in bits within which a typical code has a few neighbours by chance."""
+    return min(25 - 0.75 * key_bits(keypoints), 15)
 
 
 def code_radii(keypoints: int) -> NDArray[np.int64]:
-    """The greatest distance of a vote within a bucket of 1, 2, 4... keypoints. Codes are dense around a full one."""
-    return (code_radius(keypoints) + SLACK - 1.2 * (np.arange(12) - 4)).clip(2, 15).astype(np.int64)
-SLACK=0.5
+    """The greatest distance of a vote in a bucket of 1, 2, 4... keypoints, which keeps chance votes equally rare.
+
+    Among photos, chance neighbours double with each 1.2 bits of radius, and with each doubling of the bucket.
+    """
+    return (code_radius(keypoints) - 1.2 * (np.arange(12) - 4)).clip(2, 15).astype(np.int64)

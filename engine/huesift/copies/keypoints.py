@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.candidates import LISTED, LOOKUP_EFFORT, VOTED, code_radius
+from huesift.copies.candidates import LISTED, code_radius
 from huesift.copies.geometry import Columns
 from huesift.copies.matches import Matches, Nodes, in_same_frame, matches_of, merged
 from huesift.copies.transform import Transform
@@ -30,7 +30,7 @@ KEYPOINT_COLUMNS = ("keypoint_codes", "keypoint_places", "keypoint_count", "widt
 #: A keypoint that is close to this many images is *common*: an interface's, a logo's, or a much copied photo's.
 _COMMON = 6
 #: A match needs this strength, which is about a count of inliers.
-_STRENGTH_MIN = 5.0
+_STRENGTH_MIN = 3.0
 #: Unless that many of them are not common, the inliers must spread over this share of one of the frames.
 #: Emoji, logos and captions do not.
 _SPREAD_MIN = 0.12
@@ -39,8 +39,8 @@ _SPREAD_MIN = 0.12
 _COMMON_WORTH = 0.25
 #: Scores lie in this range, which puts them after those of thumbnails, and reach its middle at this many inliers.
 _SCORES, _HALFWAY = (0.3, 0.7), 10
-#: Candidates of a query that are matched together.
-_WAVE_MAX = 64
+#: A lookup has only one query, so it can afford to match this many candidates at a time.
+_LOOKUP_WAVE = 64
 
 
 class _Fits(NamedTuple):
@@ -60,14 +60,14 @@ def match_indexed(
 ) -> tuple[Matches, NDArray[np.int64]]:
     """The matches of one image, node 0, among an index's allowed slots, and the slots of the nodes from 1 on."""
     codes = row["keypoint_codes"][0, : usable_keypoints(row["keypoint_count"])[0]]
-    radius = round(code_radius(KEYPOINTS * len(snapshot)))
+    radius = round(code_radius(KEYPOINTS * len(snapshot))) + 1
     for count in LISTED:
         votes, slots = _votes_for(keypoint_neighbours(snapshot, codes, count, allowed), radius)
 
         def columns(name: str, nodes: Nodes, slots: NDArray[np.int64] = slots) -> NDArray[Any]:
             return np.concatenate([row[name][nodes[:1]], snapshot.take(name, slots[nodes[1:] - 1])])
 
-        matches = match_votes(columns, votes, VOTED * LOOKUP_EFFORT.breadth, math.inf)
+        matches = match_votes(columns, votes, _LOOKUP_WAVE, math.inf)
         if 2 * len(matches) < count:
             break
     return matches, slots
@@ -106,7 +106,7 @@ def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float) 
     worth, uses = 1 / np.sqrt(np.maximum(shared, 1), dtype=np.float32), np.zeros(shared.shape, np.int32)
     active, taken, found = np.arange(len(queries)), np.zeros(len(votes), np.uint8), []
     while len(active):
-        best = np.empty((len(active), min(candidates, _WAVE_MAX)), np.int64)
+        best = np.empty((len(active), candidates), np.int64)
         vote.elect(words, starts, active, worth, taken, best)
         if (best < 0).all():
             break
@@ -121,7 +121,6 @@ def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float) 
         uses[active] += gained
         worth[active] *= (uses[active] < enough) / (1 + gained) ** 2
         worth[active] /= worth[active].max(axis=1, keepdims=True).clip(1e-30)  # or it would underflow
-        candidates *= 2 if enough > KEYPOINTS else 1
     return merged(*found)
 
 

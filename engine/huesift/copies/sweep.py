@@ -142,18 +142,15 @@ class _Sweep:
         return matches[readable], clusters
 
     def _recall(self, scope: str) -> tuple[Matches, Nodes]:
-        """The matches that still hold, and the nodes to look up: new ones, and those that lost a match
-        or gained keypoints."""
+        """The matches that still hold, and the nodes to look up: any that are new, gained keypoints or lost a match."""
         digests, keypoints, matches = self._memory.matches(scope)
         nodes = self._collection.find(digests)
         pairs = nodes[ends(matches)]
         both_present = (pairs >= 0).all(axis=0)
         matches["first"], matches["second"] = pairs
         done = np.zeros(len(self._collection) + 1, bool)  # contents that have gone are -1, the extra place
-        done[nodes], done[pairs[:, ~both_present]] = (
-            keypoints == self._collection.keypoint_counts[nodes],
-            False,
-        )
+        done[nodes] = keypoints == self._collection.keypoint_counts[nodes]
+        done[pairs[:, ~both_present]] = False
         return matches[both_present], self._queries[~done[self._queries]]
 
     def _discover(self, queries: Nodes, hidden: NDArray[np.bool_]) -> Matches:

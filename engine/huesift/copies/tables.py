@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.copies.candidates import code_radii, key_bits, table_count
+from huesift.copies.candidates import TABLES, code_radii, key_bits
 from huesift.copies.geometry import Columns
 from huesift.copies.keypoints import Votes
 from huesift.copies.matches import Nodes
@@ -47,8 +47,11 @@ class Part:
         keypoints, asking = (int(counts[roles & role > 0].sum()) for role in (TARGET, QUERY))
         held = min(int(counts[roles > 0].sum()), asking * _BUCKET)
         part_bits = min(max((held * workers - 1) // _HELD, 0).bit_length(), _PART_BITS_MAX)
-        tables = range(table_count(keypoints))
-        return [Part(keypoints, table, part_bits, part) for table in tables for part in range(1 << part_bits)]
+        return [
+            Part(keypoints, table, part_bits, part)
+            for table in range(TABLES)
+            for part in range(1 << part_bits)
+        ]
 
     def votes(self, columns: Columns, counts: NDArray[np.uint8], roles: NDArray[np.uint8]) -> Votes:
         """The votes of the nodes whose role is QUERY, for those whose role is TARGET. A node may have both."""
@@ -120,7 +123,7 @@ def roles_of(counts: NDArray[np.uint8], queries: Nodes, targets: Nodes) -> NDArr
 @functools.cache
 def _tables(bits: int) -> NDArray[np.int64]:
     """Masks of that many bits. Each takes the bits that share the fewest earlier tables with those it has."""
-    together, masks = np.zeros((64, 64)), np.zeros(64, np.int64)
+    together, masks = np.zeros((64, 64)), np.zeros(TABLES, np.int64)
     flips = MIRROR >> np.arange(64) & 1
     for table in range(len(masks)):
         chosen = np.zeros(64, bool)
