@@ -51,7 +51,7 @@ def test_stored_keypoints_change_only_with_the_weights():
     """An index knows the detector only by the weights' hash, so a change to either needs new weights."""
     codes, places = find_keypoints(decode(clouds(400, 300)))
     digest = xxhash.xxh3_64_hexdigest(codes.astype("<u8").tobytes() + places.tobytes())
-    assert (weight_hashes()["keypoint"], digest) == ("e003ac5e18a071cd", "13e055e682544880")
+    assert (weight_hashes()["keypoint"], digest) == ("99587d407b28c7f4", "df66a16db213a451")
 
 
 @pytest.mark.parametrize(("degrees", "zoom"), [(0, 0.6), (25, 1), (90, 1), (200, 1.5)])

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,16 +27,25 @@ _SHORTEST = 16
 _MOST_BLOBS = 4096
 
 
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line, so that no vector of it lies across two."""
+    raw = np.empty(array.nbytes + 64, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, raw, -raw.ctypes.data % 64)
+    copy[...] = array
+    return copy
+
+
 class _Scratch(threading.local):
     """Kept by each thread, because fresh pages would cost as much as the search does."""
 
     def __init__(self) -> None:
         self.space = np.empty(0, np.int16)
-        self.lines = np.zeros(LINES_SIZE, np.float32)
+        self.lines = _aligned(np.zeros(LINES_SIZE, np.float32))
         self.blobs = np.empty((_MOST_BLOBS, 4), np.float32)
 
 
 _SCRATCH = _Scratch()
+_NETWORK: Any = tuple(map(_aligned, keypoint_network()))
 
 
 def working_size(pixels: NDArray[np.uint8]) -> tuple[int, int]:
@@ -55,7 +65,7 @@ def find_patches(pixels: NDArray[np.uint8], most: int) -> tuple[NDArray[np.uint8
     if not width:
         return np.empty((0, 4), np.uint8), np.empty((0, 2 * HALF), np.int16)
     if len(scratch.space) < (size := scale_space.space_size(width, height)):
-        scratch.space = np.zeros(size, np.int16)
+        scratch.space = _aligned(np.zeros(size, np.int16))
     space, octaves = scratch.space, np.empty((scale_space.MAX_OCTAVES, 4), np.int64)
     scale_space.resample_gray(pixels, width, height, space, scale_space.spans_for(pixels, width))
     octaves = octaves[: scale_space.build_space(space, width, height, octaves)]
@@ -72,5 +82,5 @@ def find_patches(pixels: NDArray[np.uint8], most: int) -> tuple[NDArray[np.uint8
 def encode(patches: NDArray[np.int16]) -> NDArray[np.uint64]:
     """The code of each patch."""
     codes = np.empty(len(patches), np.uint64)
-    encode_patches(patches, keypoint_network(), np.empty((len(patches), 2 * HIDDEN), np.int16), codes)
+    encode_patches(patches, _NETWORK, np.empty((len(patches), 2 * HIDDEN), np.int16), codes)
     return codes
