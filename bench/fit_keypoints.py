@@ -15,14 +15,14 @@ from PIL import Image, ImageFilter
 
 from bench.million import photos
 from huesift.decode import decode
-from huesift.describe.detector import find_patches
+from huesift.describe.detector import Detector
 from huesift.describe.keypoints import KEYPOINT_SIDE, unpack_places
 from huesift_kernels.patch_codes import HIDDEN, WEIGHT_BITS
 from huesift_kernels.patches import DEVIATION, HALF
 
 Floats = NDArray[np.float32]
 #: Copies made of each photo, and keypoints taken from each picture.
-_COPIES, _KEYPOINTS = 2, 224
+_COPIES, _DETECTOR = 2, Detector(224)
 #: How far a pair may differ: in sigmas, in octaves and in radians.
 _MAX_SHIFT, _MAX_ZOOM, _MAX_TURN = 0.8, 0.35, 0.4
 _BATCH, _RATE, _DECAY = 768, 6e-3, 0.02
@@ -81,8 +81,8 @@ def _warped(gray: Image.Image, rng: np.random.Generator) -> tuple[Image.Image, N
 
 def _patches(data: bytes) -> tuple[Floats, NDArray[np.int16]]:
     picture = decode(data, side=KEYPOINT_SIDE)
-    places, patches = find_patches(picture.pixels, _KEYPOINTS)
-    return unpack_places(places, picture.width, picture.height), patches
+    _, places, patches = _DETECTOR.find(picture)
+    return unpack_places(places, picture.width, picture.height), patches.copy()
 
 
 def pairs_of(path: Path, rng: np.random.Generator) -> NDArray[np.int16]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from huesift_kernels.jit import Array, inline, kernel, routine
+from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.scale_space import BASE_SIGMA, GRAY_LEVEL, LEVELS, MAX_OCTAVES, MAX_SIDE, STEPS
 from huesift_kernels.simd import bits, convert, first_lanes, load, lowest_bit, maximum, store, view
 
@@ -110,7 +110,7 @@ def _maxima(lines: Array, centres: int, columns: int, length: int) -> int:
     return hits & first_lanes(length)
 
 
-@kernel("lines", "blobs")
+@routine
 def find_blobs(space: Array, octaves: Array, lines: Array, blobs: Array) -> int:
     """Fill rows of `blobs`, coarsest octave first, until they run out. Returns how many it filled."""
     count = 0

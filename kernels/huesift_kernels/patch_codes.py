@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from huesift_kernels.jit import Array, inline, kernel
+from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.patches import HALF
 from huesift_kernels.simd import bits, convert, load, madd, maximum, shuffler, splat, store, view
 
@@ -16,6 +16,8 @@ from huesift_kernels.simd import bits, convert, load, madd, maximum, shuffler, s
 HIDDEN = 128
 #: Weights are in units of one over 2 to this power.
 WEIGHT_BITS = 10
+#: The first layer's weights and biases, and the second's weights and thresholds.
+Network = tuple[Array, Array, Array, Array]
 _REPEAT = shuffler([0] * 32)
 
 
@@ -29,10 +31,8 @@ def _dense(inputs: Array, start: int, length: int, weights: Array, first: int) -
     return sums
 
 
-@kernel("hidden", "codes")
-def encode_patches(
-    patches: Array, network: tuple[Array, Array, Array, Array], hidden: Array, codes: Array
-) -> None:
+@routine
+def encode_patches(patches: Array, network: Network, hidden: Array, codes: Array) -> None:
     """Fill `codes`. `hidden` is scratch for 2 * HIDDEN values a patch."""
     first, biases, second, thresholds = network
     for unit in range(0, HIDDEN, 32):  # the outer loop, so that these units' weights stay in the cache

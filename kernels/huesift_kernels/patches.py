@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from huesift_kernels.blobs import SCALE, SCALE_STEPS, SIGMAS, X, Y
-from huesift_kernels.jit import Array, inline, kernel, routine
+from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.scale_space import LEVELS, STEPS
 from huesift_kernels.simd import (
     convert,
@@ -101,7 +101,7 @@ def _store_patch(samples: Array, patches: Array, start: int) -> None:
         store(patches, start + HALF + 8 * ring, _FRONT(values) - _BACK(values))
 
 
-@kernel("places", "patches")
+@routine
 def sample_patches(
     space: Array, octaves: Array, blobs: Array, first_scale: int, places: Array, patches: Array
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from huesift_kernels.blobs import CONTRAST, SCALE, SIGMAS, X, Y, inset
-from huesift_kernels.jit import Array, inline, kernel, routine
+from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.scale_space import GRAY_LEVEL, LEVELS
 from huesift_kernels.simd import bits, convert, load, maximum, splat, store, total, where
 from huesift_kernels.stack import local
@@ -29,13 +29,14 @@ GRID = 4
 ROW_MASK = 0xFFFF
 #: `flat_share` reads about this many rows.
 SAMPLED_ROWS = 24
+_KEY_BITS = 47
 _NODES = GRID * GRID
 _LANE_NUMBERS = np.arange(16, dtype=np.int16)
 _GRID_LINES = np.arange(GRID, dtype=np.float32)
 _NODE_COLUMNS, _NODE_ROWS = np.tile(_GRID_LINES, GRID), np.repeat(_GRID_LINES, GRID)
 
 
-@kernel()
+@routine
 def flat_share(pixels: Array) -> float:
     """The share of runs of 8 pixels that have one colour, in some rows of RGB pixels at least 9 wide."""
     height, width = pixels.shape[0], pixels.shape[1]
@@ -104,7 +105,7 @@ def _node_weights(x: float, y: float, octaves: Array) -> Any:
     return _tent(_NODE_COLUMNS, x * (1 / octaves[0, 1])) * _tent(_NODE_ROWS, y * (1 / octaves[0, 2]))
 
 
-@kernel("space", "keys")
+@routine
 def rank_blobs(space: Array, octaves: Array, blobs: Array, keys: Array) -> None:
     """Give each blob a key that sorts the most salient first, and ends in its row number."""
     counts = octaves[-1, 0] + LEVELS * octaves[-1, 2] * octaves[-1, 3]
@@ -122,3 +123,29 @@ def rank_blobs(space: Array, octaves: Array, blobs: Array, keys: Array) -> None:
         score[0] = strength * min(sigma, SHARP) * clear**2 * textured**8
         # Positive floats sort as their bits do.
         keys[at] = at - (ROW_MASK + 1) * np.int64(score.view(np.int32)[0])
+
+
+@inline
+def _count_less(keys: Array, count: int, bound: int) -> int:
+    less = splat(0, np.int64, 8)
+    for at in range(0, count, 8):
+        less -= (load(keys, at, 8) - bound) >> 63
+    return total(less)  # type: ignore[no-any-return]
+
+
+@routine
+def keep_best(blobs: Array, keys: Array, best: Array) -> int:
+    """Copy the blobs with the least keys to `best`, in order. Returns how many. `keys` has 8 spare elements."""
+    count, wanted = len(blobs), min(len(blobs), len(best))
+    store(keys, count, splat(0, np.int64, 8))  # every real key is less
+    bound = -1 << _KEY_BITS
+    for bit in range(_KEY_BITS - 1, -1, -1):  # bisect for the key that is last among the best
+        bound += (_count_less(keys, count, bound + (1 << bit)) < wanted) << bit
+    kept = 0
+    for at in range(count):
+        keys[kept] = keys[at]
+        kept += keys[at] <= bound
+    store(keys, kept, splat(0, np.int64, 8))
+    for at in range(kept):
+        store(best, 4 * _count_less(keys, kept, keys[at]), load(blobs, 4 * (keys[at] & ROW_MASK), 4))
+    return kept

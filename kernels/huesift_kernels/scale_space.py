@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from huesift_kernels.jit import Array, inline, kernel, routine
+from huesift_kernels.jit import Array, inline, routine
 from huesift_kernels.simd import convert, every, gather, load, splat, store
 from huesift_kernels.stack import local
 
@@ -55,10 +55,9 @@ def space_size(width: int, height: int) -> int:
     return (2 * LEVELS + 2) * (width + 4 * _LANES) * (height + 4)
 
 
-def spans_for(pixels: Array, width: int) -> Array:
+def spans_for(pixels: Array) -> Array:
     """Scratch for `resample_gray`: a source row with room to read past its end, and the weights of its pixels."""
-    source = pixels.shape[1]
-    return np.empty(2 * source + (source // width + 4) * (width + _LANES) + 4 * _LANES, np.float32)
+    return np.empty(4 * (pixels.shape[1] + MAX_SIDE + 2 * _LANES), np.float32)
 
 
 @inline
@@ -101,9 +100,9 @@ def _luminance(pixels: Array, at: int) -> Any:
     return convert(red * RED + green * GREEN + convert(every(mixed, 2, 3), np.int16) * BLUE, np.float32)
 
 
-@kernel("space", "spans")
+@routine
 def resample_gray(pixels: Array, width: int, height: int, space: Array, spans: Array) -> None:
-    """Start `space` with the gray plane: area means of the luminance of RGB `pixels`."""
+    """Start `space` with the gray plane: area means of the luminance of RGB `pixels`, at least 16 wide."""
     source_height, source_width = pixels.shape[0], pixels.shape[1]
     pitch, step = _pitch(width), source_width / width
     taps = 1 if source_width == width else int(np.ceil(max(step, 1.0))) + 1
@@ -170,7 +169,7 @@ def _blur(space: Array, source: int, target: int, width: int, height: int, pitch
             _filter(lines, columns, taps, width, space, target + (y - 1) * pitch)
 
 
-@kernel("space", "octaves")
+@routine
 def build_space(space: Array, width: int, height: int, octaves: Array) -> int:
     """Build the octaves after the gray plane with which `space` starts. Returns how many there are."""
     start, source, count = _pitch(width) * height, 0, 0

@@ -51,7 +51,7 @@ def test_stored_keypoints_change_only_with_the_weights():
     """An index knows the detector only by the weights' hash, so a change to either needs new weights."""
     codes, places = find_keypoints(decode(clouds(400, 300)))
     digest = xxhash.xxh3_64_hexdigest(codes.astype("<u8").tobytes() + places.tobytes())
-    assert (weight_hashes()["keypoint"], digest) == ("99587d407b28c7f4", "df66a16db213a451")
+    assert (weight_hashes()["keypoint"], digest) == ("f5d716bba775a240", "bddb3c32a5a73746")
 
 
 @pytest.mark.parametrize(("degrees", "zoom"), [(0, 0.6), (25, 1), (90, 1), (200, 1.5)])
@@ -101,7 +101,7 @@ def test_a_faint_photo_in_a_collage_is_not_shut_out():
     pixels = clouds(600, 600)
     pixels[:300, :300] = pixels[:300, :300] // 2 + 64
     places = find_keypoints(decode(pixels)).places
-    assert (places[:, :2] < 128).all(1).sum() >= 5
+    assert (places[:, :2] < 128).all(1).sum() >= 8
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (15, 900), (900, 15), (16, 16), (17, 5000), (5000, 90), (48, 48)])

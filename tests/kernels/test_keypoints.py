@@ -3,13 +3,24 @@ import pytest
 from scipy import ndimage
 
 from huesift.describe.weights import keypoint_network
-from huesift_kernels import scale_space
-from huesift_kernels.blobs import LINES_SIZE, find_blobs
+from huesift_kernels import blobs, patch_codes, patches, salience, scale_space
+from huesift_kernels.blobs import LINES_SIZE
 from huesift_kernels.halve import halve
-from huesift_kernels.patch_codes import HIDDEN, WEIGHT_BITS, encode_patches
-from huesift_kernels.patches import DEVIATION, HALF, sample_patches
-from huesift_kernels.salience import ROW_MASK, flat_share, rank_blobs
+from huesift_kernels.jit import kernel
+from huesift_kernels.keypoints import SPACE_SIZE
+from huesift_kernels.patch_codes import HIDDEN, WEIGHT_BITS
+from huesift_kernels.patches import DEVIATION, HALF
+from huesift_kernels.salience import ROW_MASK
 from tests.twins import keypoints as twin
+
+flat_share = kernel()(salience.flat_share)
+resample_gray = kernel("space", "spans")(scale_space.resample_gray)
+build_space = kernel("space", "octaves")(scale_space.build_space)
+find_blobs = kernel("lines", "blobs")(blobs.find_blobs)
+rank_blobs = kernel("space", "keys")(salience.rank_blobs)
+keep_best = kernel("keys", "best")(salience.keep_best)
+sample_patches = kernel("places", "patches")(patches.sample_patches)
+encode_patches = kernel("hidden", "codes")(patch_codes.encode_patches)
 
 #: The source's width and height, then the gray plane's.
 SIZES = [(150, 97, 150, 97), (333, 120, 131, 47), (40, 90, 49, 113), (16, 300, 16, 300), (700, 400, 64, 37)]
@@ -32,10 +43,10 @@ def test_each_step_matches_its_twin_whatever_the_scratch_held(columns, rows, wid
 
     size = scale_space.space_size(width, height)
     space = rng.integers(-(2**15), 2**15, 2 * size, np.int16)
-    beyond, spans = space[size:].copy(), np.full_like(scale_space.spans_for(pixels, width), np.nan)
-    scale_space.resample_gray(pixels, width, height, space, spans)
+    beyond, spans = space[size:].copy(), np.full_like(scale_space.spans_for(pixels), np.nan)
+    resample_gray(pixels, width, height, space, spans)
     octaves = np.empty((scale_space.MAX_OCTAVES, 4), np.int64)
-    octaves = octaves[: scale_space.build_space(space, width, height, octaves)]
+    octaves = octaves[: build_space(space, width, height, octaves)]
     gray = space[: octaves[0, 0]].reshape(height, -1)[:, :width]
     assert abs(gray - twin.gray(pixels, width, height)).max() < 0.51
     planes = twin.scale_space(gray)
@@ -53,6 +64,10 @@ def test_each_step_matches_its_twin_whatever_the_scratch_held(columns, rows, wid
     scores = (-(keys >> 16)).astype(np.int32).view(np.float32)
     np.testing.assert_allclose(scores, twin.scores(gray, blobs), rtol=1e-4)
     assert np.array_equal(space[size:], beyond)
+    for most in (1, 17, len(blobs), len(blobs) + 5):
+        best = np.empty((most, 4), np.float32)
+        count = keep_best(blobs, np.r_[keys, [-(2**50)] * 8], best)
+        assert np.array_equal(best[:count], blobs[keys.argsort()[:most]])
 
     blobs = np.ascontiguousarray(blobs[:: len(blobs) // 20])
     places, patches = np.empty((len(blobs), 4), np.uint8), np.empty((len(blobs), 2 * HALF), np.int16)
@@ -65,6 +80,12 @@ def test_each_step_matches_its_twin_whatever_the_scratch_held(columns, rows, wid
         ]
         assert abs((place[3] - twin.angle(planes, blob) + 128) % 256 - 128) < 0.7
         assert abs(patch - twin.patch(planes, blob, place[3])).max() < 4
+
+
+def test_the_scratch_holds_every_frame():
+    heights = range(16, scale_space.MAX_SIDE + 1)
+    widths = (min(round(288**2 / (height - 0.5)), scale_space.MAX_SIDE) for height in heights)
+    assert max(map(scale_space.space_size, widths, heights)) <= SPACE_SIZE
 
 
 def test_codes_match_their_twin():

@@ -3,6 +3,7 @@
 Each has a 64-bit code, which changes in few bits under edits, and a place of four bytes: x, y, scale and angle.
 """
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,7 @@ from huesift.describe.columns import KEYPOINTS
 
 if TYPE_CHECKING:
     from huesift.decode import Picture
+    from huesift.describe.detector import Detector
 
 #: The bits of a code that flip when the picture is mirrored. The others stay.
 MIRROR_MASK = np.uint64(0xFFFFFFFF)
@@ -46,7 +48,12 @@ def mirrored(keypoints: Keypoints) -> Keypoints:
 
 def find_keypoints(picture: "Picture") -> Keypoints:
     """Up to KEYPOINTS of them. A plain or tiny picture has none."""
-    from huesift.describe.detector import encode, find_patches  # loads numba
+    codes, places, _ = _detector().find(picture)
+    return Keypoints(codes.copy(), places.copy())
 
-    places, patches = find_patches(picture.pixels, KEYPOINTS)
-    return Keypoints(encode(patches), places)
+
+@functools.cache
+def _detector() -> "Detector":
+    from huesift.describe.detector import Detector
+
+    return Detector(KEYPOINTS)
