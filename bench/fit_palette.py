@@ -1,4 +1,4 @@
-"""Fit the projection behind the `palette` column: `python -m bench.fit_palette FOLDER...`.
+"""Fit the projection behind the `palette` column: `python -m bench.fit_palette FOLDER... --out FILE`.
 
 A photo and its crops should land together, and other photos apart. The map is linear in the roots of the HSV, RGB
 and tone histograms. It keeps the 64 directions in which photos differ most, relative to what a crop changes.
@@ -14,11 +14,11 @@ import scipy.linalg
 from numpy.typing import NDArray
 from PIL import Image
 
+from bench.fitting import out_option, record_files
 from bench.million import photos
 from huesift.decode import decode
 from huesift.describe.columns import WORKING_SIDE
 from huesift.describe.rows import Describer
-from huesift.describe.weights import PALETTE_FILE
 from huesift_kernels.copy_descriptors import FEATURES, LUMA_BINS, TEXTURE_CONTRAST
 
 Floats = NDArray[np.float32]
@@ -69,11 +69,13 @@ def quantised(weights: Floats, centre: Floats) -> NDArray[np.int16]:
 
 @click.command(help=__doc__)
 @click.argument("folders", nargs=-1, required=True)
-def main(folders: tuple[str, ...]) -> None:
-    rng = np.random.default_rng(0)
-    samples = np.array([views(path, rng) for path in photos(folders)])[..., :-32] / np.float32(255)
+@out_option
+def main(folders: tuple[str, ...], out: Path) -> None:
+    rng, paths = np.random.default_rng(0), photos(folders)
+    samples = np.array([views(path, rng) for path in paths])[..., :-32] / np.float32(255)
     centre = samples.mean(axis=(0, 1))
-    np.save(PALETTE_FILE, quantised(fit(samples - centre), centre))
+    np.save(out, quantised(fit(samples - centre), centre))
+    record_files(out, paths)
 
 
 if __name__ == "__main__":

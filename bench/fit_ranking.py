@@ -1,6 +1,6 @@
 """Fit the weights of the default ranking.
 
-    python -m bench.fit_ranking --tiny DIR --caltech DIR --intel DIR --flowers DIR --grocery DIR
+    python -m bench.fit_ranking --tiny DIR --caltech DIR --intel DIR --flowers DIR --grocery DIR --out FILE
 
 The embedding has two halves. The *kind* half comes from one hidden layer, trained to tell classes apart and,
 lightly, to match two views of one photo. The *look* half is a linear map of the colour
@@ -21,11 +21,12 @@ from scipy.linalg import eigh
 from scipy.special import softmax
 from scipy.stats import ortho_group
 
+from bench.fitting import out_option, record_files
 from bench.retrieval import FOLDER, Files, by_folder, fitting_half
 from huesift.decode import decode
 from huesift.describe.columns import EMBEDDING_SIZE, WORKING_SIDE
 from huesift.describe.rows import Describer
-from huesift.describe.weights import NETWORK_FILE, Network
+from huesift.describe.weights import Network
 from huesift_kernels.network import HIDDEN_CAP, LOOK_START
 
 Floats = NDArray[np.floating[Any]]
@@ -217,14 +218,13 @@ def fit(sets: Mapping[str, Examples], *, steps: int = STEPS) -> Network:
     )
 
 
-def read_sets(tiny: Path, **others: Path | None) -> dict[str, Examples]:
-    """The images that may be fitted on. Tiny ImageNet's are too small to crop for another view."""
-    rng = np.random.default_rng(0)
-    sets = {"tiny": read_examples(by_folder(tiny / "train"), rng, views=False)}
+def choose_files(tiny: Path, **others: Path | None) -> dict[str, Files]:
+    """The images that may be fitted on."""
+    sets = {"tiny": by_folder(tiny / "train")}
     for name in BATCH:
         if (root := others.get(name)) is not None:
             files = by_folder(root / {"intel": "seg_train", "grocery": "train"}.get(name, ""))
-            sets[name] = read_examples(files if name == "grocery" else fitting_half(files), rng, views=True)
+            sets[name] = files if name == "grocery" else fitting_half(files)
     return sets
 
 
@@ -234,11 +234,13 @@ def read_sets(tiny: Path, **others: Path | None) -> dict[str, Examples]:
 @click.option("--intel", type=FOLDER, help="The folder that holds seg_train.")
 @click.option("--flowers", type=FOLDER, help="flower_photos.")
 @click.option("--grocery", type=FOLDER, help="The folder that holds train.")
-@click.option(
-    "--out", type=click.Path(path_type=Path), default=NETWORK_FILE, help="[default: the shipped weights]"
-)
+@out_option
 def main(tiny: Path, out: Path, **others: Path | None) -> None:
-    np.savez(out, **fit(read_sets(tiny, **others))._asdict())
+    sets, rng = choose_files(tiny, **others), np.random.default_rng(0)
+    # Tiny ImageNet's images are too small to crop for another view.
+    examples = {name: read_examples(files, rng, views=name != "tiny") for name, files in sets.items()}
+    np.savez(out, **fit(examples)._asdict())
+    record_files(out, (path for files in sets.values() for path, _ in files))
 
 
 if __name__ == "__main__":
