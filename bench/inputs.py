@@ -38,6 +38,14 @@ class Inputs:
             pytest.skip(f"the folders hold no JPEG of {pixels.start:,} to {pixels.stop:,} pixels")
         return paths
 
+    def _heics(self) -> list[Path]:
+        import pillow_heif
+
+        paths = [path for path in million.photos(self.folders) if path.suffix.lower() == ".heic"]
+        if not (paths := [path for path in paths if pillow_heif.open_heif(path).info["thumbnails"]]):
+            pytest.skip("the folders hold no HEIC with a thumbnail")
+        return paths
+
     def _made(self, name: str, make: Callable[[Path], object]) -> Path:
         if not (self.work / name).exists():
             shutil.rmtree(draft := self.work / "draft", ignore_errors=True)
@@ -47,14 +55,21 @@ class Inputs:
         return self.work / name
 
     def files(self, kind: str) -> Path:
-        """A folder of "web" or "camera" JPEGs as they came, or of web photos as "64px", "png" or "webp"."""
+        """A folder of "web" or "camera" JPEGs as they came, or of web photos as "64px", "png" or "webp".
+
+        "heic" is the folders' HEIC files that have a thumbnail, as they came.
+        """
 
         def make(folder: Path) -> None:
-            paths = self._sized(CAMERA_PIXELS if kind == "camera" else WEB_PIXELS)
-            for number in range({"web": 8000, "camera": 100, "64px": 40000}.get(kind, 1500)):
+            paths = (
+                self._heics()
+                if kind == "heic"
+                else self._sized(CAMERA_PIXELS if kind == "camera" else WEB_PIXELS)
+            )
+            for number in range({"web": 8000, "camera": 100, "heic": 30, "64px": 40000}.get(kind, 1500)):
                 path = paths[number % len(paths)]
-                if kind in ("web", "camera"):
-                    shutil.copy(path, folder / f"{number}.jpg")
+                if kind in ("web", "camera", "heic"):
+                    shutil.copy(path, folder / f"{number}{path.suffix}")
                 elif kind == "64px":
                     image = Image.open(path)
                     image.draft("RGB", (64, 64))
@@ -92,3 +107,10 @@ class Inputs:
                 index.compact()
 
         return self._made(f"{self.rows}.huesift", make)
+
+    def mosaic_index(self) -> Path:
+        """`rows` mosaics, each with a full load of keypoints."""
+        million.build(
+            path := self.work / f"mosaics-{self.rows}.huesift", self.folders, self.rows, of_mosaics=True
+        )
+        return path

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import huesift
 from bench import mosaics
 from huesift.decode import decode, has_image_extension
+from huesift.workers.threads import thread_map, worker_count
 
 TILE = 48
 
@@ -55,7 +56,7 @@ def build(path: Path, folders: Iterable[str | Path], count: int, *, of_mosaics: 
         if of_mosaics:
             mosaics.store_photos(photos(folders), path)
             keys, make = (f"{mosaics.PREFIX}{number}" for number in range(count)), mosaics.Mosaics(path)
-            index.add((key, make(key)) for key in keys)
+            index.add(thread_map(lambda key: (key, index.describe(make(key))), keys, worker_count(None)))
         else:
             index.add((f"tile-{n}", tile, _fields(n)) for n, tile in enumerate(tiles(folders, count)))
         index.compact()

@@ -54,6 +54,12 @@ def bare_decode(path: Path) -> int:
     return len(simplejpeg.decode_jpeg(path.read_bytes(), min_height=1, min_width=1, strict=False))
 
 
+def decode_heic(path: Path) -> int:
+    import pillow_heif
+
+    return len(np.asarray(pillow_heif.open_heif(path)))
+
+
 def opencv_describe(pixels: NDArray[np.uint8]) -> list[Any]:
     """The two papers' descriptors, with equal-width classes standing in for learned ones."""
     import cv2

@@ -83,7 +83,7 @@ def measured(job: Callable[[], object], repeats: int = 1) -> tuple[float, float]
 
 
 def run(tiles: Snapshot, folder: Path, count: int) -> Iterator[tuple[str, float, float]]:
-    with huesift.Index.open(folder, create=True) as index:
+    with huesift.Index.open(folder, create=True, quick=True) as index:
 
         def write() -> None:
             writer = Writer(index.store)

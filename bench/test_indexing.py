@@ -17,20 +17,36 @@ from bench.conftest import Timed
 from bench.inputs import Inputs
 from bench.table import OURS
 
-_JOBS = {"web": "web JPEGs", "camera": "camera JPEGs", "64px": "64 px JPEGs", "png": "PNG", "webp": "WebP"}
-_PEERS = {"pHash": peers.phash, "pHash with draft()": peers.phash_draft, "bare decoding": peers.bare_decode}
-_CASES = [
-    *itertools.product(("web", "camera"), (OURS, *_PEERS)),
-    *(("web", who) for who in ("1 worker", "from a tar", "Dask workers")),
-    *itertools.product(("64px", "png", "webp"), (OURS, "pHash")),
-]
+_PEERS = {
+    "pHash": peers.phash,
+    "pHash with draft()": peers.phash_draft,
+    "bare decoding": peers.bare_decode,
+    "a full decode": peers.decode_heic,
+}
+#: Each job's kind of file, and what it is timed beside.
+_JOBS = {
+    "web JPEGs": ("web", ["pHash"]),
+    "web JPEGs, quick": (
+        "web",
+        ["pHash", "pHash with draft()", "bare decoding", "1 worker", "from a tar", "Dask workers"],
+    ),
+    "camera JPEGs": ("camera", ["pHash", "pHash with draft()", "bare decoding"]),
+    "HEIC with a thumbnail": ("heic", ["a full decode"]),
+    "64 px JPEGs": ("64px", ["pHash"]),
+    "64 px JPEGs, quick": ("64px", ["pHash"]),
+    "PNG": ("png", ["pHash"]),
+    "WebP": ("webp", ["pHash"]),
+}
 
 
-@pytest.mark.parametrize(("kind", "who"), sorted(_CASES, key=lambda case: list(_JOBS).index(case[0])))
+@pytest.mark.parametrize(
+    ("job", "who"), [(job, who) for job, (_, others) in _JOBS.items() for who in (OURS, *others)]
+)
 def test_index(
-    timed: Timed, inputs: Inputs, tmp_path: Path, request: pytest.FixtureRequest, kind: str, who: str
+    timed: Timed, inputs: Inputs, tmp_path: Path, request: pytest.FixtureRequest, job: str, who: str
 ) -> None:
-    source, numbers, options = inputs.files(kind), itertools.count(), dict[str, Any]()
+    source, numbers = inputs.files(_JOBS[job][0]), itertools.count()
+    options: dict[str, Any] = {"quick": job.endswith("quick")}
     paths = sorted(source.iterdir())
     if who == "1 worker":
         options["workers"] = 1
@@ -50,9 +66,9 @@ def test_index(
             index.add(source)
             return len(index)
 
-    peers.phash(paths[0])  # imports, which the peer's forked workers then share
+    _PEERS.get(who, id)(paths[0])  # imports, which the peer's forked workers then share
     run = (lambda: len(peers.on_all_cores(_PEERS[who], paths))) if who in _PEERS else ours
-    assert timed(f"index {_JOBS[kind]}", who, run, rounds=5, per=len(paths)) == len(paths)
+    assert timed(f"index {job}", who, run, per=len(paths)) == len(paths)
 
 
 @pytest.mark.parametrize("who", [OURS, "OpenCV"])
@@ -60,9 +76,9 @@ def test_describe(timed: Timed, inputs: Inputs, tmp_path: Path, who: str) -> Non
     arrays = [
         np.asarray(Image.open(path).convert("RGB")) for path in sorted(inputs.files("web").iterdir())[:200]
     ]
-    with huesift.Index.open(tmp_path, create=True) as index:
+    with huesift.Index.open(tmp_path, create=True, quick=True) as index:
         describe = index.describe if who == OURS else peers.opencv_describe
         found = timed(
-            "describe an array", who, lambda: list(map(describe, arrays)), rounds=9, per=len(arrays)
+            "describe an array, quick", who, lambda: list(map(describe, arrays)), rounds=9, per=len(arrays)
         )
     assert len(found) == len(arrays)

@@ -85,7 +85,7 @@ def test_search(timed: Timed, large: huesift.Index, queries: list[huesift.Descri
 
 @pytest.mark.parametrize("who", [OURS, "1 worker", "FAISS flat"])
 def test_search_many(timed: Timed, large: huesift.Index, queries: list[huesift.Descriptor], who: str) -> None:
-    with huesift.Index.open(large.path, workers=1 if who == "1 worker" else None) as index:
+    with huesift.Index.open(large.path, quick=True, workers=1 if who == "1 worker" else None) as index:
         run: Callable[[], Any] = functools.partial(index.search_many, queries)
         if who == "FAISS flat":
             probes = np.concatenate([query.row["embedding"] for query in queries]).astype("f4")
@@ -160,7 +160,7 @@ def test_single_add(timed: Timed, queries: list[huesift.Descriptor], busy: Path)
 def test_after_single_adds(
     timed: Timed, large: huesift.Index, queries: list[huesift.Descriptor], busy: Path, query: str, who: str
 ) -> None:
-    with huesift.Index.open(busy if who == OURS else large.path) as index:
+    with huesift.Index.open(busy if who == OURS else large.path, quick=True) as index:
         run = getattr(index, query)
         assert timed(
             f"{query} after 10,000 single adds", who, lambda: list(map(run, queries)), per=len(queries)

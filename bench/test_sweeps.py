@@ -1,6 +1,7 @@
 """Whole sweeps, and commands timed as whole processes."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,24 +11,55 @@ import huesift
 from bench import peers
 from bench.conftest import Timed, command
 from bench.inputs import Inputs
+from bench.mosaics import Mosaics
+from bench.scale import measured
 from bench.table import OURS
 
 #: Queries that stand for all in the peer's all-pairs search, which takes the same time for each.
 _SAMPLE = 2048
+_FAISS = "FAISS all PDQ pairs"
 
 
-@pytest.mark.parametrize("who", [OURS, "1 worker", "FAISS all PDQ pairs"])
+def _all_pairs(timed: Timed, job: str, rows: int) -> None:
+    codes = np.random.default_rng(0).integers(0, 256, (rows, 32), np.uint8)
+    peer = peers.binary_index(codes)  # its top-k search is faster than its range search
+    found = timed(job, _FAISS, lambda: peer.search(codes[:_SAMPLE], 2), rounds=7, per=_SAMPLE / rows)
+    assert not found[0][:, 0].any()
+
+
+@pytest.mark.parametrize("who", [OURS, "1 worker", _FAISS])
 def test_first_sweep(timed: Timed, large: huesift.Index, who: str) -> None:
     job = "first sweep of the large index"
-    if who.startswith("FAISS"):
-        codes = np.random.default_rng(0).integers(0, 256, (len(large), 32), np.uint8)
-        peer = peers.binary_index(codes)  # its top-k search is faster than its range search
-        found = timed(job, who, lambda: peer.search(codes[:_SAMPLE], 2), per=_SAMPLE / len(codes))
-        assert not found[0][:, 0].any()
-        return
+    if who == _FAISS:
+        return _all_pairs(timed, job, len(large))
     shutil.rmtree(large.path / "sweeps", ignore_errors=True)
-    with huesift.Index.open(large.path, workers=None if who == OURS else 1) as index:
+    with huesift.Index.open(large.path, quick=True, workers=None if who == OURS else 1) as index:
         assert timed(job, who, index.duplicates, rounds=1)
+
+
+@pytest.fixture(scope="module")
+def mosaics(inputs: Inputs) -> Iterator[huesift.Index]:
+    with huesift.Index.open(path := inputs.mosaic_index(), loader=Mosaics(path)) as index:
+        yield index
+
+
+@pytest.mark.parametrize("who", [OURS, _FAISS])
+def test_sweep_with_keypoints(timed: Timed, mosaics: huesift.Index, who: str) -> None:
+    job = "first sweep of the mosaics, with keypoints"
+    if who == _FAISS:
+        return _all_pairs(timed, job, len(mosaics))
+    shutil.rmtree(mosaics.path / "sweeps", ignore_errors=True)
+    _, megabytes = timed(job, who, lambda: measured(mosaics.duplicates), rounds=1)
+    print(
+        f"\n{job}: {megabytes:,.0f} MB besides mapped files; {mosaics.stats().bytes / len(mosaics):,.0f} bytes a row"
+    )
+
+
+def test_lookup_with_keypoints(timed: Timed, inputs: Inputs, mosaics: huesift.Index) -> None:
+    files = [path.read_bytes() for path in sorted(inputs.with_copies().iterdir())[:200]]
+    new = [data for data in files if not mosaics.copies_of(data)]
+    job = "copies_of a new photo among the mosaics, with keypoints"
+    assert not any(timed(job, OURS, lambda: list(map(mosaics.copies_of, new)), per=len(new)))
 
 
 def test_second_sweep(timed: Timed, large: huesift.Index) -> None:
@@ -39,21 +71,19 @@ def test_second_sweep(timed: Timed, large: huesift.Index) -> None:
 @pytest.mark.parametrize(
     ("job", "who"),
     [
+        ("quick, from nothing", OURS),
+        ("quick, from nothing", "pHash and FAISS"),
         ("from nothing", OURS),
         ("from nothing", "pHash and FAISS"),
         ("nothing changed", OURS),
-        ("nothing changed", "its first run"),
     ],
 )
 def test_dedup_command(timed: Timed, inputs: Inputs, tmp_path: Path, job: str, who: str) -> None:
     folder, index = inputs.with_copies(), tmp_path / "index"
-    args = (
-        ("bench.peers", folder) if who.startswith("pHash") else ("huesift", "dedup", folder, "--index", index)
-    )
+    ours = "huesift", "dedup", folder, "--index", index, *["--quick"] * job.startswith("quick")
+    args = ("bench.peers", folder) if who.startswith("pHash") else ours
     command(*args)
-    setup = (
-        None if (job, who) == ("nothing changed", OURS) else lambda: shutil.rmtree(index, ignore_errors=True)
-    )
+    setup = None if job == "nothing changed" else lambda: shutil.rmtree(index, ignore_errors=True)
     assert timed(f"dedup command, {job}", who, lambda: command(*args), setup=setup)
 
 
