@@ -37,8 +37,11 @@ if TYPE_CHECKING:
     from huesift.results import Level as Level
     from huesift.results import Member as Member
     from huesift.results import Progress as Progress
+    from huesift.review import Elsewhere as Elsewhere
+    from huesift.review import Folder as Folder
     from huesift.review import apply_plan as apply_plan
     from huesift.review import plan_moves as plan_moves
+    from huesift.review import rank_folders as rank_folders
     from huesift.review import undo_moves as undo_moves
     from huesift.sources.entries import Skipped as Skipped
     from huesift.study.classify import Classification as Classification
@@ -72,7 +75,7 @@ _EXPORTS = {
     "meta": ["Meta"],
     "opening": ["Stats", "is_index"],
     "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Level", "Member"],
-    "review": ["apply_plan", "plan_moves", "undo_moves"],
+    "review": ["Elsewhere", "Folder", "apply_plan", "plan_moves", "rank_folders", "undo_moves"],
     "sources.entries": ["Skipped"],
     "study.classify": ["Classification"],
     "study.evaluation": ["evaluate"],

@@ -22,6 +22,7 @@ _SECTIONS = {
         "demo": ("demo", "Try it on generated pictures."),
     },
     "Clear": {
+        "folders": ("folders", "Rank folders by how much of them is also elsewhere."),
         "apply": ("clearing", "Move the copies in a groups file aside."),
         "undo": ("clearing", "Put moved copies back."),
     },

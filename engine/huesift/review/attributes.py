@@ -46,12 +46,13 @@ def copy_attributes(source: str, target: str) -> None:
 
 def notes_beyond(path: str, keeper: str) -> list[str]:
     """The notes on `path` that `keeper` does not have too, in words."""
-    ours = _notes(path)
-    theirs = _notes(keeper) if ours else {}
+    ours = notes_on(path)
+    theirs = notes_on(keeper) if ours else {}
     return [_NOTES[name] for name, value in ours.items() if value and value != theirs.get(name)]
 
 
-def _notes(path: str) -> dict[str, bytes]:
+def notes_on(path: str) -> dict[str, bytes]:
+    """The value of each note on a file, by its attribute's name."""
     notes = {}
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # many file systems have no attributes

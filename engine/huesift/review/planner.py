@@ -26,7 +26,7 @@ from huesift.workers.pool import Failed
 
 #: A copy that cannot go for the keeper is tried against this many others that stay, the largest first.
 #: Trying all would grow as the square of a group in which nothing can be proved.
-_OTHER_KEEPERS = 4
+OTHER_KEEPERS = 4
 _OTHER_CONTENT = "other content"
 
 
@@ -76,7 +76,7 @@ class Planner:
         )
         for by_picture in (False, True):
             sets = list(self._staying_alike(by_picture))
-            for _ in range(_OTHER_KEEPERS):
+            for _ in range(OTHER_KEEPERS):
                 sets = [staying for some in sets if len(staying := list(filter(self._stays, some))) > 1]
                 cases = [_Case(other, first, "same") for first, *others in sets for other in others]
                 self._settle(cases)

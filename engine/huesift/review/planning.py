@@ -40,7 +40,7 @@ def plan_moves(
     for keeper in (group.keeper for group in listed if not unreachable(group.keeper)):
         if around.entry(keeper.path).startswith(os.path.join(folder, "")):
             raise InputError(f"{folder} holds the keeper {keeper.path}; move copies elsewhere")
-    with _pool(workers) as pool:
+    with pool_of(workers) as pool:
         contents = Contents(pool, progress)
         planner = Planner(listed, level, contents, progress)
         steps = tuple(_placed(planner.steps(), listed, folder, around))
@@ -63,13 +63,14 @@ def forecast_moves(
     """
     listed = [listed_group(group, swept) for group in groups]
     hashes = {entry.path: entry.hash or "" for group in listed for entry in (group.keeper, *group.copies)}
-    with _pool(workers) as pool:
+    with pool_of(workers) as pool:
         contents = SweptContents(hashes, pool, progress)
         steps = tuple(Planner(listed, "same", contents, progress).steps())
     return Forecast(steps, freed_bytes(steps, contents.seen))
 
 
-def _pool(workers: Workers | int | None) -> contextlib.AbstractContextManager[Workers]:
+def pool_of(workers: Workers | int | None) -> contextlib.AbstractContextManager[Workers]:
+    """The caller's workers, or new ones that are closed afterwards."""
     return (
         contextlib.nullcontext(workers)
         if isinstance(workers, Workers)
