@@ -43,6 +43,8 @@ def apply_plan(plan: Plan, *, progress: Progress = silent) -> tuple[Step, ...]:
     check_folder(plan.folder)
     outcomes: dict[str, Step] = {}
     with locked(plan.folder):
+        # A partner that was left in both places would otherwise come back after its item has moved again.
+        _put_back(folder, [intent for intent in _stranded(folder) if os.path.lexists(intent.path)])
         mover = _Mover(plan)
         for span in spans(len(items), _JOURNAL_BATCH):
             intents = [mover.intents(item) for item in items[span]]
@@ -51,11 +53,14 @@ def apply_plan(plan: Plan, *, progress: Progress = silent) -> tuple[Step, ...]:
                 outcomes.update((step.path, step) for step in mover.move(item, written))
                 progress("moving", done, len(items))
             _close_empty(folder, itertools.chain(*intents))
-        stranded = _stranded(folder)
-        for intent in stranded:
-            _restore(os.path.join(folder, intent.to), intent)
-        _close_empty(folder, stranded)
+        _put_back(folder, _stranded(folder))
     return tuple(outcomes.get(step.path, step) for step in plan.steps)
+
+
+def _put_back(folder: Path, intents: Sequence[Intent]) -> None:
+    for intent in intents:
+        _restore(os.path.join(folder, intent.to), intent)
+    _close_empty(folder, intents)
 
 
 def _stranded(folder: Path) -> list[Intent]:
