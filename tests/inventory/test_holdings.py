@@ -162,7 +162,7 @@ NOTHING = {
         exif=exif({274: 6, 282: 72, 283: 72, 296: 2}, {40961: 1, 40962: 64, 36864: b"0232"})
     ),
     "Facebook": lambda: jpeg(iptc((0, b"\0\4"), (40, b"FBMD01000a9c0d"))),
-    "an editor's name and time": lambda: saved(exif=exif({305: "Editor", 306: "2020:01:01 00:00:01"})),
+    "an editor's name": lambda: saved(exif=exif({305: "Editor"})),
     "toolkit": lambda: saved(xmp=xmp('xmp:CreatorTool="Editor" mm:InstanceID="1" xmp:Rating="0"', HISTORY)),
     "blanked GPS": lambda: saved(
         exif=exif(gps={0: b"\2\2\0\0", 1: "\0", 2: (0.0,) * 3, 3: "E", 4: (0.0,) * 3})

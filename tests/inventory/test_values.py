@@ -160,3 +160,12 @@ def test_the_only_date_that_a_camera_wrote_is_held():
         saved(exif=exif({271: "Maker"})),
     )
     assert lost(dated, undated) == ("a capture date",)
+
+
+def test_a_saving_time_is_held_unless_the_keeper_is_dated_no_later():
+    scan, resave = (saved(exif=exif({305: "Editor", 306: f"{year}:01:01 10:00:00"})) for year in (1999, 2020))
+    shot = {36867: "2005:01:01 10:00:00"}
+    dated = saved(exif=exif(shot=shot))
+    assert lost(scan, saved()) == lost(scan, resave) == lost(scan, dated) == ("a capture date",)
+    assert lost(resave, scan) == lost(resave, dated) == lost(scan, scan) == ()
+    assert lost(saved(exif=exif({306: "2001:01:01 10:00:00"}, shot)), dated) == ()

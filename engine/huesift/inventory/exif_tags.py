@@ -76,7 +76,7 @@ _NAMES = {
     18249: fields.RATING,
     52545: CREDENTIALS,
 }
-_DOCUMENT_NAME, _DESCRIPTION, _MAKE, _SAVED, _RATING, _USER_COMMENT = 269, 270, 271, 306, 18246, 37510
+_DOCUMENT_NAME, _DESCRIPTION, _SAVED, _RATING, _USER_COMMENT = 269, 270, 306, 18246, 37510
 #: The length in inches of each resolution unit. With none, programs such as ImageJ still mean a scale.
 _UNITS: dict[Value | None, float] = {(3,): 1 / 2.54}
 #: Rewriting a fraction with another denominator changes it by less than this share.
@@ -136,7 +136,7 @@ def hold_tags(found: Inventory, group: str, values: dict[int, Value], page: int 
             down = down if down and isinstance(down, tuple) else across
             fields.hold_resolution(found, across[0], down[0], _UNITS.get(values.get(296), 1))
         if isinstance(saved, bytes):
-            fields.note_saving_time(found, text_of(saved), by_camera=_MAKE in values)
+            fields.note_saving_time(found, text_of(saved))
 
 
 def _hold_tag(found: Inventory, group: str, tag: int, value: Value, page: int) -> None:

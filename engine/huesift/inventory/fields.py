@@ -1,6 +1,8 @@
 """Facts that EXIF, XMP, IPTC and the containers each spell in their own way, under one key for all."""
 
 import re
+from collections.abc import Hashable
+from typing import NamedTuple
 
 from huesift.inventory.holdings import Approximate, Inventory
 
@@ -8,6 +10,8 @@ CAPTION, TITLE, AUTHOR, COPYRIGHT = "a caption", "a title", "an author", "a copy
 COMMENT, KEYWORDS, RATING, PLACE = "a comment", "keywords", "a rating", "a place name"
 TAKEN, DIGITISED = "taken", "digitised"
 DATE = "a capture date"
+#: The key of every date in a file, whatever it is the date of.
+_DATED = "dated"
 
 #: What encoders and cameras write as a comment or caption when the user wrote none.
 SIGNATURE = re.compile(
@@ -64,6 +68,7 @@ def hold_moment(found: Inventory, event: str, text: str) -> None:
     elif int(match[1]):
         day = match[1] + match[2] + match[3]
         hold_moment_part(found, event, "day", day)
+        found.show(_DATED, _digits(match))
         if match[4]:
             hold_moment_part(found, event, "time", day + match[4] + match[5] + (match[6] or "00"))
         hold_moment_part(found, event, "fraction", match[7] or "")
@@ -97,8 +102,26 @@ def hold_plays(found: Inventory, plays: int) -> None:
     found.hold("a loop count", "plays", plays)
 
 
-def note_saving_time(found: Inventory, text: str, *, by_camera: bool) -> None:
-    """Note when a file was saved. That means nothing, unless it is the only date that a camera wrote."""
-    if by_camera and text.strip("0: ") and not found.knows((TAKEN, "day")):
-        found.hold(DATE, "saved", text)
-    found.show("saved", text)
+class _SavedAt(NamedTuple):
+    """When a file was saved, as digits from the year on. It adds nothing to a file that is dated no later."""
+
+    digits: str
+
+    def matches(self, other: Hashable) -> bool:
+        return isinstance(other, str) and other <= self.digits
+
+
+def note_saving_time(found: Inventory, text: str) -> None:
+    """Note when a file was saved. For many scans and old cameras that is the only date, and then it is held."""
+    match = _MOMENT.fullmatch(text)
+    if not match:
+        if text.strip("0: -T") and not found.knows((TAKEN, "day")):
+            found.hold(DATE, "saved", text)
+    elif int(match[1]):
+        if not found.knows((TAKEN, "day")):
+            found.hold(DATE, _DATED, _SavedAt(_digits(match)))
+        found.show(_DATED, _digits(match))
+
+
+def _digits(moment: re.Match[str]) -> str:
+    return "".join(part or "00" for part in moment.groups()[:6])
