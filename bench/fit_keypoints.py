@@ -49,7 +49,7 @@ def _degraded(gray: Image.Image, rng: np.random.Generator) -> Image.Image:
         gray = gray.resize((int(width * share) + 1, int(height * share) + 1)).resize(gray.size)
     elif kind == 2:
         gray = gray.filter(ImageFilter.EDGE_ENHANCE_MORE)
-    values = np.asarray(gray, np.float32)
+    values: NDArray[Any] = np.asarray(gray, np.float32)
     if kind == 3:
         values += rng.standard_normal(values.shape, np.float32) * rng.uniform(5, 25)
     elif kind == 4:
@@ -147,7 +147,7 @@ def fit(pairs: NDArray[np.int16], steps: int, rng: np.random.Generator) -> list[
     means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
     for step in range(1, steps + 1):
         batch = pairs[rng.integers(len(pairs), size=_BATCH)].swapaxes(0, 1).reshape(2 * _BATCH, -1)
-        loss, gradients = _gradients(weights, batch / np.float32(_UNIT), 1 + 3 * step / steps)
+        loss, gradients = _gradients(weights, batch.astype(np.float32) / _UNIT, 1 + 3 * step / steps)
         rate = _RATE * min(step / 50, 1 - step / steps)
         for weight, gradient, mean, square in zip(weights, gradients, means, squares, strict=False):
             mean += 0.1 * (gradient - mean)

@@ -116,5 +116,5 @@ def sample_patches(
         places[at, 2] = first_scale + int(blobs[at, SCALE])
         places[at, 3] = int(math.atan2(np.float64(y), np.float64(x)) * (128 / np.pi) + 256.5) & 255
     for at in range(len(blobs)):  # a loop of its own, so that the CPU need not wait for each angle
-        _sample(space, octaves, blobs[at], np.int64(places[at, 3]), RADII, BLURS, samples)
+        _sample(space, octaves, blobs[at], np.int64(places[at, 3]), RADII, BLURS, samples)  # type: ignore[arg-type]
         _store_patch(samples, patches, 2 * HALF * at)

@@ -17,6 +17,8 @@ EMBEDDING_SIZE = 96
 KEYPOINTS = 128
 #: The `keypoint_count` of a row whose picture was never searched for keypoints.
 NOT_DESCRIBED = 255
+#: A keypoint's scale byte b means a sigma of 2 ** (b / 24 - 10) times the square root of the frame's area.
+SCALE_STEPS, SCALE_OCTAVES = 24, 10
 _KEYPOINT_COLUMNS = [
     ("keypoint_codes", "<u8", (KEYPOINTS,)),  # strongest first, and zero past the count
     ("keypoint_places", "u1", (KEYPOINTS, 4)),  # see `keypoints.unpack_places`

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.decode import Picture
-from huesift.describe.keypoints import SCALE_OCTAVES
+from huesift.describe.columns import SCALE_OCTAVES
 from huesift.describe.weights import keypoint_network
 from huesift_kernels.blobs import LINES_SIZE
 from huesift_kernels.keypoints import SPACE_SIZE, describe_keypoints

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from huesift.describe.columns import KEYPOINTS
+from huesift.describe.columns import KEYPOINTS, SCALE_OCTAVES, SCALE_STEPS
 
 if TYPE_CHECKING:
     from huesift.decode import Picture
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 MIRROR_MASK = np.uint64(0xFFFFFFFF)
 #: Keypoints need the picture decoded to at least this many pixels squared.
 KEYPOINT_SIDE = 160
-#: A scale byte b means a sigma of 2 ** (b / 24 - 10) times the square root of the frame's area.
-SCALE_STEPS, SCALE_OCTAVES = 24, 10
 
 
 class Keypoints(NamedTuple):
