@@ -1,4 +1,4 @@
-"""Fills a row from a picture: one kernel call for the whole-picture columns, and the detector for keypoints."""
+"""Fills a row from a picture, with one kernel call for the whole-picture columns and one for keypoints."""
 
 import functools
 import math
