@@ -20,6 +20,7 @@ from huesift.describe.rows import Describer, describer_for
 from huesift.errors import ImageError, InputError
 from huesift.sources.entries import is_archive, is_url, reason_for
 from huesift.sources.fetching import TOO_LARGE, entry_at, fetched, read_file
+from huesift.sources.listing import is_image_record
 from huesift.store import Batch, Schema
 from huesift.workers.pool import Failed, Workers
 
@@ -48,7 +49,11 @@ def holds_images(path: str | os.PathLike[str]) -> bool:
 
 
 def encoded(image: Any) -> bytes | None:
-    """The bytes of a path, a buffer or a binary file; None for an image that is already decoded."""
+    """The bytes of a path, a buffer, a binary file or a dict of bytes and path; None for a decoded image."""
+    if is_image_record(image):
+        image = image.get("path") if image.get("bytes") is None else image["bytes"]
+        if image is None:
+            raise ImageError("its dict holds neither bytes nor a path")
     if isinstance(image, str | os.PathLike):
         with _opened(os.fsdecode(image)) as data:
             return data

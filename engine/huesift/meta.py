@@ -8,7 +8,7 @@ from huesift.errors import InputError
 
 Value = str | int
 
-LABEL = "label"
+LABEL, CAPTION = "label", "caption"
 #: In a whole index. Each field is a column of every shard that has it.
 MAX_FIELDS = 64
 MAX_NAME_CHARACTERS = 64

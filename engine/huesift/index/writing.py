@@ -22,6 +22,8 @@ class Writing(Handle):
         *,
         labels: Mapping[Any, str] | None = None,
         meta: Changes | None = None,
+        image_column: str | None = None,
+        label_column: str | None = None,
         exclude: str | Iterable[str] = (),
         min_size: int = 0,
         progress: Progress | None = None,
@@ -29,9 +31,10 @@ class Writing(Handle):
         """Add or update images. Only new and changed files are read; those gone from a named folder are dropped.
 
         Args:
-            items: Paths, folders, archives, URLs, (key, image) and (key, image, meta), from any iterable.
+            items: Paths, folders, archives, Parquet and CSV files, URLs, (key, image) and (key, image, meta).
             labels: A label for each key or path, for `classify`.
             meta: Fields for all these images, unchanged ones too. Fields that are not named keep their values.
+            image_column, label_column: The columns of Parquet and CSV files, if they are not found unaided.
             exclude: Glob patterns of files and folders to pass over.
             min_size: Pass over images with a shorter side, in pixels.
             progress: Called with a stage's name, the items done, and their total or None.
@@ -41,6 +44,7 @@ class Writing(Handle):
         """
         from huesift.copies.keeper import named_places
         from huesift.ingest.adding import add
+        from huesift.sources.columns import Columns
 
         if labels is not None and hasattr(labels, "items"):  # a pandas Series is no Mapping
             from huesift.study.labels import check_spellings
@@ -54,6 +58,7 @@ class Writing(Handle):
             labels=labels,
             meta=meta,
             keypoints=not self.quick,
+            columns=Columns(image_column, label_column),
             exclude=exclude,
             min_size=min_size,
             progress=progress or silent,

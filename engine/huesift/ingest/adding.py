@@ -25,6 +25,7 @@ from huesift.ingest.writing import Writer
 from huesift.meta import LABEL, Changes, checked_changes, checked_value
 from huesift.opening import is_index
 from huesift.results import Progress, silent
+from huesift.sources.columns import CHECK_THE_NAME, NAME_THE_COLUMN, Columns
 from huesift.sources.entries import Coverage, Entry, PathKeys, Skipped, archive_of, is_url
 from huesift.sources.listing import Listing
 from huesift.sources.rules import Rules
@@ -64,6 +65,7 @@ def add(
     labels: Mapping[str, str] | None = None,
     meta: Changes | None = None,
     keypoints: bool = True,
+    columns: Columns | None = None,
     exclude: str | Iterable[str] = (),
     min_size: int = 0,
     progress: Progress = silent,
@@ -80,7 +82,9 @@ def add(
 
     # The three stages overlap: each draws on the one before as it needs to.
     capture = functools.partial(_capture, job.describer)
-    listing = Listing(items, rules, capture, is_index, lambda keys: (before.find_keys(keys) >= 0).tolist())
+    listing = Listing(
+        items, rules, capture, is_index, lambda keys: (before.find_keys(keys) >= 0).tolist(), columns=columns
+    )
     plan, dispatch = Plan(before, facts, job.standard), Dispatch(workers, rules, progress)
     raised: list[Exception] = []
     chunks = dispatch.chunks(
@@ -100,7 +104,7 @@ def add(
     kept = np.concatenate(plan.unchanged)
     tally.counts["unchanged"] += int(np.count_nonzero(before.take("broken", kept) == 0))
     now = store.snapshot()
-    faulty = {archive_of(one.key) for one in coverage.skipped}
+    faulty = {archive_of(one.key) for one in coverage.skipped} | dispatch.linking
     if done := [
         archive for archive in plan.opened if archive.key not in faulty and archive.key not in finished
     ]:
@@ -111,20 +115,24 @@ def add(
     seen = _rows_seen(
         now, np.concatenate([before.take("id", kept), written]), before.next_id, coverage, rules
     )
+    for one in () if len(seen) else coverage.skipped:
+        if one.reason.endswith((NAME_THE_COLUMN, CHECK_THE_NAME)):
+            raise InputError(f"cannot read {one.key}: {one.reason}")
     gone_slots, empty_folders = vanished(now, seen, tally.reused, coverage, rules)
     gone = now.take("id", gone_slots)
     gone = distinct(np.concatenate([gone[gone < before.next_id], np.array(tally.stale, np.int64)]))
     broken = now.take("broken", seen) != 0
     small = ~broken & (np.minimum(now.take("width", seen), now.take("height", seen)) < min_size)
     ids, labelled = now.take("id", seen[~small]), 0
-    if by_key or meta or plan.meta:
+    stated = plan.meta | listing.meta
+    if by_key or meta or stated:
         keys, readable = now.keys(seen[~small]), ~broken[~small]
         labelled = sum(key in by_key for key in itertools.compress(keys, readable))
         unread = set(itertools.compress(keys, ids < before.next_id))
         ids = change_meta(
             store,
             keys,
-            lambda key: {**(meta if key in unread else {}), **plan.meta.get(key, {}), **by_key.get(key, {})},
+            lambda key: {**(meta if key in unread else {}), **stated.get(key, {}), **by_key.get(key, {})},
         )
     if len(gone):
         store.commit(remove=gone)

@@ -72,6 +72,8 @@ class Dispatch:
         self._workers, self._rules, self._progress = workers, rules, progress
         self._found = 0
         self._total: int | None = None
+        #: Tables that name files outside themselves. Being unchanged says nothing of those.
+        self.linking: set[str] = set()
 
     def chunks(self, listing: Listing, archives: Filter = iter, entries: Filter = iter) -> Iterator[Chunk]:
         """Chunks for all that the listing finds and the two filters let through."""
@@ -84,7 +86,10 @@ class Dispatch:
                     whole.append(archive)
                     self._found += 1
                 else:
-                    yield from members_of(archive, self._rules)
+                    for entry in members_of(archive, self._rules):
+                        if entry.origin != ARCHIVE:
+                            self.linking.add(archive.key)
+                        yield entry
 
         yield from self._cut(entries(itertools.chain(listing, shared_members())))
         yield from (Chunk(archive=archive) for archive in whole)

@@ -7,7 +7,8 @@ from typing import IO
 
 from huesift.decode import MAX_BYTES, is_image
 from huesift.decode.formats import format_of
-from huesift.sources.entries import is_url
+from huesift.meta import Changes
+from huesift.sources.entries import Entry, is_url
 from huesift.sources.remote import RemoteFile, fetch
 from huesift.workers.budget import SHARE
 
@@ -20,8 +21,8 @@ _LOCAL_BUFFER = 1 << 15
 #: Large enough that a request's latency is small beside its transfer.
 _REMOTE_BUFFER = 8 << 20
 
-#: Name, size, mtime in ns, place and content, as `Entry` has them.
-Member = tuple[str, int, int, int, bytes | None]
+#: Name, size, mtime in ns, place, content and metadata, as `Entry` has them.
+Member = tuple[str, int, int, int, bytes | None, Changes | None]
 
 
 def worth_reading(name: str, size: int, head: bytes) -> bool:
@@ -41,11 +42,11 @@ class Container(abc.ABC):
         self._file: IO[bytes] | None = None
 
     @abc.abstractmethod
-    def members(self, wanted: Callable[[str], bool]) -> Iterator[Member]:
+    def members(self, wanted: Callable[[str], bool]) -> Iterator[Member | Entry]:
         """The files with wanted names. Raises, after those before the fault, unless the archive is whole.
 
         Carried content is the whole member, or only its head if it is not `worth_reading`. It is None for a
-        picture that is `LARGE`.
+        picture that is `LARGE`. An `Entry` is a file outside the archive, which a row of a table names.
         """
 
     @abc.abstractmethod

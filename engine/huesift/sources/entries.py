@@ -19,8 +19,9 @@ CALLER, FILE, ARCHIVE, URL = range(len(ORIGINS))
 MEMBER = "::"
 ZIP_SUFFIXES = (".zip", ".cbz")
 PLAIN_TAR_SUFFIXES = (".tar", ".cbt")
+PARQUET_SUFFIXES = (".parquet", ".pq")
 ARCHIVE_SUFFIXES = (
-    *ZIP_SUFFIXES, *PLAIN_TAR_SUFFIXES, ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"
+    *ZIP_SUFFIXES, *PLAIN_TAR_SUFFIXES, *PARQUET_SUFFIXES, ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"
 )  # fmt: skip
 _ARCHIVE_END = re.compile(f"(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})(?={MEMBER})", re.IGNORECASE)
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -92,6 +93,10 @@ def is_archive(key: str) -> bool:
     return key[-8:].lower().endswith(ARCHIVE_SUFFIXES)
 
 
+def is_parquet(key: str) -> bool:
+    return key[-8:].lower().endswith(PARQUET_SUFFIXES)
+
+
 def is_sequential(archive: Entry) -> bool:
     """Whether listing it means reading all of it, so that one reader may as well take the members too."""
     plain = archive.origin != URL and archive.key.lower().endswith(PLAIN_TAR_SUFFIXES)
@@ -107,6 +112,19 @@ def archive_of(key: str) -> str:
 def is_member(name: str) -> bool:
     """Whether a name that a caller gave is the key of a member, and not of a file that looks like one."""
     return MEMBER in name and archive_of(name) != name and not os.path.lexists(name)
+
+
+def key_from(table: str, name: str) -> str:
+    """The absolute form of a path, URL or member's key that is written in the file `table`."""
+    if is_url(name):
+        return name
+    if is_url(table):
+        return f"{table.rpartition('/')[0]}/{name.removeprefix('./')}"
+    folder, file = os.path.dirname(table), archive_of(name)
+    path = os.path.join(folder, file)
+    if "\\" in file and not os.path.lexists(path):  # written on Windows
+        path = os.path.join(folder, file.replace("\\", "/"))
+    return os.path.abspath(path) + name[len(file) :]
 
 
 def reason_for(error: Exception) -> str:

@@ -20,6 +20,7 @@ from huesift.sources.entries import (
     archive_of,
     file_entry,
     is_member,
+    is_parquet,
     is_url,
 )
 from huesift.sources.remote import REQUESTS, fetch, object_at
@@ -166,7 +167,8 @@ def _content(
     except Exception as error:
         return Failed.of(error)
     has_head = len(data) >= min(size, HEAD_BYTES)
-    if has_head and not is_image(key, data):
+    # A row of an image column claims to be a picture, as a file does by its extension.
+    if has_head and not is_image(key, data) and not (origin == ARCHIVE and is_parquet(archive_of(key))):
         return None
     if len(data) == size:
         return data

@@ -23,10 +23,14 @@ class Folders:
     """One run's walk.
 
     A plain file in a real folder has one name and is yielded at once. Hard links and whatever is reached
-    through a symlink wait for `linked`, which knows by then which names there are to choose from.
+    through a symlink wait for `linked`, which knows by then which names there are to choose from. With
+    `every_name`, there is no choice: a file is yielded under each of its names.
     """
 
-    def __init__(self, rules: Rules, is_index: Callable[[str], bool], indexed: Indexed) -> None:
+    def __init__(
+        self, rules: Rules, is_index: Callable[[str], bool], indexed: Indexed, every_name: bool = False
+    ) -> None:
+        self._every_name = every_name
         self._rules, self._is_index, self._indexed = rules, is_index, indexed
         self._roots: list[str] = []
         self._passed_over: list[str] = []
@@ -85,7 +89,7 @@ class Folders:
             yield from self._walk(path, start, through_link=True)
         links = []
         for identity, (link, entry) in self._waiting.items():
-            if not link:
+            if not link or self._every_name:
                 yield entry
             elif identity not in self._named:
                 real = os.path.realpath(entry.key) if os.path.islink(entry.key) else self._key(entry.key)
@@ -110,7 +114,8 @@ class Folders:
             return False
 
     def _wait(self, key: str, status: os.stat_result, link: bool) -> None:
-        identity, choice = file_identity(key, status), (link, file_entry(key, status))
+        identity = key if self._every_name else file_identity(key, status)
+        choice = link, file_entry(key, status)
         self._waiting[identity] = min(self._waiting.get(identity, choice), choice)
 
     def _walk(self, top: str, start: int, *, through_link: bool) -> Iterator[Entry]:

@@ -16,6 +16,7 @@ from typing import IO, Any, cast
 from huesift import deflate
 from huesift.decode import HEAD_BYTES
 from huesift.sources.containers import LARGE, STEP, Container, Member, worth_reading
+from huesift.sources.samples import is_sample_text, with_texts
 from huesift.workers.pool import deadline
 
 BLOCK = 512
@@ -46,6 +47,9 @@ class Tar(Container):
     _stream: IO[bytes] | None = None  # the decompressor that `read` carries on with
 
     def members(self, wanted: Callable[[str], bool]) -> Iterator[Member]:
+        return with_texts(self._files(wanted), self.read)
+
+    def _files(self, wanted: Callable[[str], bool]) -> Iterator[Member]:
         with self.open() as file, _damage_as_os_error(), _decompressed(file) as stream:
             compressed = stream is not file
             for name, size, seconds, offset, data in tar_members(stream):
@@ -56,10 +60,10 @@ class Tar(Container):
                 content = None
                 if compressed or self.remote:
                     content = data.read(min(size, HEAD_BYTES))
-                    if worth_reading(name, size, content):
+                    if worth_reading(name, size, content) or is_sample_text(name, size):
                         content = content + data.read(size - len(content)) if size < LARGE else None
                 mtime = seconds * 10**9 if abs(seconds) < _LAST_SECOND else 0
-                yield name, size, mtime, ~offset if compressed else offset, content
+                yield name, size, mtime, ~offset if compressed else offset, content, None
 
     def read(self, place: int, count: int) -> bytes:
         offset = max(place, ~place)

@@ -37,7 +37,7 @@ class Zip(Container):
             if not 0 <= info.header_offset < end:
                 raise OSError(f"the archive is cut short or damaged ({name} lies outside it)")
             if info.external_attr >> 28 != _SYMLINK and not name.endswith("/") and wanted(name):
-                yield name, info.file_size, _mtime(info.date_time), info.header_offset, None
+                yield name, info.file_size, _mtime(info.date_time), info.header_offset, None, None
 
     def read(self, place: int, count: int) -> bytes:
         step = min(count + count // 8, STEP) + _SLACK  # deflate can expand its input by an eighth
