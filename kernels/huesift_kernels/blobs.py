@@ -98,7 +98,7 @@ def _summit(lines: Array, at: int, up: int, down: int, level: int) -> tuple[floa
 @inline
 def inset(x: float, y: float, octaves: Array) -> float:
     """How many pixels inside the frame a point is."""
-    return min(min(x, octaves[0, 1] - 1 - x), min(y, octaves[0, 2] - 1 - y))  # type: ignore[no-any-return]
+    return min(min(x, octaves[0, 1] - 1 - x), min(y, octaves[0, 2] - 1 - y))
 
 
 @inline

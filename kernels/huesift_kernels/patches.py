@@ -69,9 +69,9 @@ def _sample(
     upper, lower = local(np.int16, _PAIRS), local(np.int16, _PAIRS)
     for ring in range(len(radii)):
         for spoke in range(SPOKES):
-            at = np.uint64(SPOKES * ring + spoke)
-            store(upper, at + at, load(space, offsets[at], 2))
-            store(lower, at + at, load(space, offsets[at] + pitches[ring], 2))
+            lane = np.uint64(SPOKES * ring + spoke)
+            store(upper, lane + lane, load(space, offsets[lane], 2))
+            store(lower, lane + lane, load(space, offsets[lane] + pitches[ring], 2))
     for at in range(0, len(radii) * SPOKES, 8):
         top, bottom = _between(upper, at, rights), _between(lower, at, rights)
         store(out, at, top + (bottom - top) * load(downs, at, 8))
