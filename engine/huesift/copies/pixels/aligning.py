@@ -16,8 +16,8 @@ _COARSE_SIDE = 24
 _MIN_CORRELATION = 0.25
 #: Below this correlation so much differs that the coarsest level may have led away from the part that matches.
 _PARTLY_HIDDEN = 0.85
-#: Steps allowed at each level.
-_STEPS = 8
+#: Steps allowed at each level, and those within which a pair must reach `_MIN_CORRELATION`.
+_STEPS, _PATIENCE = 8, 2
 #: Perspective that moves the overlap's corners by fewer pixels than this is an error of measurement.
 _MIN_PERSPECTIVE = 0.4
 #: A step of less than this, in pixels, is the last of its level.
@@ -51,10 +51,12 @@ def _lucas_kanade(overlay: Overlay, level: int, *, perspective: bool = True) -> 
     (rows, columns), fit = fixed.shape, -1.0
     onto_window = place.after(Transform(columns / 2, 0, columns / 2 - 0.5, 0, rows / 2, rows / 2 - 0.5))
     before, back = (overlay, fit), onto_window.inverse()
-    for _ in range(_STEPS):
+    for number in range(_STEPS):
         fit, normal, _ = flow(fixed, overlay.moved(level, place, fixed.shape))
         if fit < before[1] - _CORRELATION_DROP:
             return before
+        if fit < _MIN_CORRELATION * min(number / _PATIENCE, 1):
+            break
         if fit > 1 - _CORRELATION_TIE and overlay.warp == overlay.warp.rounded():
             break
         before, warp, matrix = (overlay, fit), overlay.warp.after(onto_window), normal[:8] + _DAMPING
@@ -116,7 +118,9 @@ def align(rough: Overlay) -> Overlay | None:
     overlay, fit = _lucas_kanade(start, coarse, perspective=False)
     if fit < _PARTLY_HIDDEN:
         finer = max(coarse - 1, 0)
-        if fit < 0 or _correlation(start, finer) > _correlation(overlay, finer):
-            overlay = start
+        before, after = _correlation(start, finer), _correlation(overlay, finer) if fit > 0 else -1
+        if max(before, after) < _MIN_CORRELATION / 2:
+            return None
+        overlay = start if before > after else overlay
     study = min(overlay.level(STUDY_SIDE), coarse)
     return refine(overlay, range(max(coarse - 1, study), study - 1, -1), exact if start == exact else None)

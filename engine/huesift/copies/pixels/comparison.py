@@ -6,8 +6,6 @@ The small comparison, at one to two times `STUDY_SIDE`, is called the *study*, a
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from huesift.copies.pixels.aligning import STUDY_SIDE, refine
 from huesift.copies.pixels.changes import LocalChanges, find_changes
 from huesift.copies.pixels.deciding import COPY_MISFIT
@@ -16,7 +14,7 @@ from huesift.copies.pixels.generations import Generations
 from huesift.copies.pixels.graphics import has_paper, is_sparse
 from huesift.copies.pixels.legibility import has_print
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.seams import cuts, has_solid_patch
+from huesift.copies.pixels.seams import Cuts, find_cuts
 from huesift.copies.pixels.study import Study, misfit, noisier
 from huesift.copies.pixels.tiles import Tiles, compare
 from huesift.copies.pixels.tone import Tone, compare_tone
@@ -81,25 +79,20 @@ class Comparison:
         )
 
     @lazy
-    def cuts(self) -> tuple[float, float]:
-        """How plainly the base, and the other, has a seam around what differs."""
-        return cuts(self.study) if np.count_nonzero(self.study.differing) > 2 else (0.0, 0.0)
+    def cuts(self) -> Cuts:
+        return find_cuts(self.study) if self.study.differing.any() else Cuts()
 
     @property
     def cut(self) -> int:
-        """Which alone has that seam: 1 the base, -1 the other, 0 neither or both."""
-        lead = self.cuts[0] - self.cuts[1]
+        """Which alone has a seam around what differs: 1 the base, -1 the other, 0 neither or both."""
+        lead = self.cuts.base - self.cuts.other
         return _sign(lead) * (abs(lead) > _PLAINER)
-
-    @lazy
-    def is_solid(self) -> bool:
-        return any(self.cuts) and has_solid_patch(self.study)
 
     @property
     def covered(self) -> int:
         """Which has a sticker or another picture on it: 1 the base, -1 the other, 0 neither."""
         is_bar = self.changes and self.changes.edit in ("border", "caption")
-        return 0 if is_bar else self.cut * self.is_solid
+        return 0 if is_bar else self.cut * self.cuts.solid
 
     @lazy
     def has_print(self) -> bool:

@@ -16,7 +16,7 @@ _MAX_OVERLAID, _MAX_RETOUCHED = 0.6, 0.2
 #: picture, the second if it was also resampled, and the third for any change if a camera could have framed it so.
 _RETOUCHED_DOUBT, _REFRAMED_DOUBT, _FREEHAND_DOUBT = 0.0003, 0.002, 0.015
 #: If both have a seam this plain around a difference, each has its own picture there.
-_OWN_SEAM, _COMMON_PANE = 0.7, 0.9
+_OWN_SEAM, _COMMON_PANE = 0.45, 0.9
 #: The fewest matching tiles that prove a picture which is partly hidden, degraded or among other content.
 MIN_MATCHING = 10
 #: The fewest pixels in which an edit is accepted, and the fewest tiles for a crop or turn with local changes.

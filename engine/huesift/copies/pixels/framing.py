@@ -27,12 +27,16 @@ _MIN_STRETCH = 0.015
 _SAME_SCALE = 0.02
 #: A margin is padding when these shares of its outer part, and of all of it, are one gray; text may be the rest.
 _PADDING, _PADDING_LEVELS = (0.7, 0.4), 8
+#: A margin is no padding if something runs on into it along this share of the side.
+_CROSSING = 0.03
 #: Paint strays by less than the first many levels on the whole, and the second right beside the picture.
 _PAINT = 0.7, 4
 #: Editors fill corners with black or white, which later edits keep below the first level or above the second.
 _FILL = 75, 245
-#: Paint that begins where the picture ends counts as this seam.
-_CERTAIN = Seam(strength=1.5, step=255, length=1)
+#: Paint that begins where the picture ends counts as the first seam, and a margin that continues it as the second.
+_CERTAIN, _NO_SEAM = Seam(strength=1.5, step=255, length=1), Seam(strength=0, step=255, length=1)
+#: A margin continues the picture if the changes along the two correlate by this much.
+_RUNS_ON = 0.5
 #: A border ends in a step of at least this many levels, more if it is uneven itself.
 _SEAM = 4
 #: Ink is this far from its padding, and a caption has at least this share of ink.
@@ -83,6 +87,7 @@ class _Margin(NamedTuple):
     padding: str  #: "blank", "border" or "caption" if it is plain, and otherwise ""
     exact: bool = False  #: it is one gray from its first pixels on, as paint is and no scene
     gray: float = 128.0
+    runs_on: bool = False  #: it plainly continues the picture
 
 
 def _margin(image: Pyramid, side: Transform, tolerance: float, depth: float) -> _Margin | None:
@@ -93,15 +98,23 @@ def _margin(image: Pyramid, side: Transform, tolerance: float, depth: float) -> 
     inside = int(np.count_nonzero(values == values))
     if inside < columns / 2:
         return None
+    inner = sample(plane, edge.after(strip._replace(f=-2 * tolerance)), (1, columns))[0]
     outer = np.sort(values[values == values][-max(columns, inside // 4) :])
     gray = float(outer[len(outer) // 2])
     distance = abs(values - gray)
     plain = np.count_nonzero(abs(outer - gray) < _PADDING_LEVELS) / len(outer)
-    if plain < _PADDING[0] or np.count_nonzero(distance < _PADDING_LEVELS) < _PADDING[1] * inside:
-        return _Margin("")
+    crossing = (abs(inner - gray) > 2 * _PADDING_LEVELS) & (distance[0] > 2 * _PADDING_LEVELS)
+    if (
+        plain < _PADDING[0]
+        or np.count_nonzero(distance < _PADDING_LEVELS) < _PADDING[1] * inside
+        or np.count_nonzero(crossing) > _CROSSING * inside / rows
+    ):
+        before, after = inner[1:] - inner[:-1], values[0, 1:] - values[0, :-1]
+        return _Margin(
+            "", runs_on=bool(before @ after > _RUNS_ON * math.sqrt((before @ before) * (after @ after)))
+        )
     scatter, first = quantile(distance[distance < _PADDING_LEVELS], 0.5), distance[0][values[0] == values[0]]
     exact = scatter < _PAINT[0] and quantile(first, 0.8) < _PAINT[1]
-    inner = sample(plane, edge.after(strip._replace(f=-2 * tolerance)), (1, columns))
     if np.count_nonzero(abs(inner - gray) < _SEAM + 4 * scatter) > columns / 2:
         return _Margin(
             "blank", exact and (gray < _PAINT[1] or gray > _FILL[1]), gray
@@ -124,7 +137,8 @@ def _margins(overlay: Overlay, opposite: Overlay) -> tuple[frozenset[str], bool]
             continue
         is_cut = margin.exact
         if margin.padding != "blank":
-            seams.append(_CERTAIN if is_cut else lines_along(image, side, -tolerance, tolerance).seam())
+            known = _CERTAIN if is_cut else _NO_SEAM if margin.runs_on else None
+            seams.append(known or lines_along(image, side, -tolerance, tolerance).seam())
             is_cut = are_seams(seams[-1:])
         filled |= is_cut and not _FILL[0] < margin.gray < _FILL[1]
         if margin.padding == "blank" or (margin.padding and (is_cut or depth < 3 * tolerance)):

@@ -37,7 +37,7 @@ def _more_detail(pair: Comparison, seen: Evidence) -> int:
     if pair.framing.larger:
         return more_detail(pair.overlay, pair.framing.larger)
     if seen.change and not (seen.refocused or seen.frame_edits):
-        return requantised(pair.overlay.base, pair.overlay.other)
+        return 0 if pair.cut else requantised(pair.overlay.base, pair.overlay.other)
     return 0 if pair.edits or (seen.colour_patch and not seen.refocused) else pair.generations.earlier()
 
 
@@ -53,7 +53,7 @@ def prefer(pair: Comparison, seen: Evidence) -> tuple[int, str, int]:
     marked = pair.changes.marked if pair.changes and not seen.refocused else 0
     # A mark that hides texture can pass for the absence of one, and it is seldom the source that bears a mark.
     unmarked = -marked if abs(marked) >= SHARPER[marked * detail > 0] else 0
-    cleaner = pair.cuts[1] - pair.cuts[0]
+    cleaner = pair.cuts.other - pair.cuts.base
     reasons = (
         (framing.among_others[1] - framing.among_others[0], "the picture alone"),
         (("scene" in ours) - ("scene" in theirs), "uncropped"),

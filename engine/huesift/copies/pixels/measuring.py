@@ -41,8 +41,8 @@ def measure(pair: Comparison) -> Evidence:
         parallax=study.parallax if pair.misfit > _EXACT else 0.0,
         matching_tiles=matching,
         hidden_share=hidden / max(matching + hidden, 1),
-        common_seam=min(pair.cuts) if pair.is_solid else 0.0,
-        common_pane=common_pane(study) if hidden > 3 else 0.0,
+        common_seam=pair.cuts.common,
+        common_pane=common_pane(study) if hidden > 3 and (pair.cuts.solid or not pair.cut) else 0.0,
         freehand=framing.freehand,
         covered=bool(pair.covered),
         among_others=sum(framing.among_others),
@@ -80,6 +80,7 @@ def measure(pair: Comparison) -> Evidence:
     return replace(
         seen,
         graphic=drawing.is_graphic,
+        overlaid=bool(pair.cut and not tone.edits) if drawing.is_graphic else seen.overlaid,
         template=template,
         rewritten=rewritten,
         simple=_is_simple(pair, drawing),
@@ -89,9 +90,11 @@ def measure(pair: Comparison) -> Evidence:
 def _is_template(pair: Comparison, drawing: Drawing) -> bool:
     """Whether what they share is an interface, a banner or a frame, rather than a picture."""
     is_part = bool(pair.overlay.base.surroundings or pair.overlay.other.surroundings)
-    return (drawing.is_graphic and is_part) or (
-        drawing.is_mostly_drawn and (drawing.hides_photos or pair.has_print)
-    )
+    if drawing.is_graphic and is_part:
+        return True
+    if drawing.is_mostly_drawn:
+        return drawing.hides_photos or pair.has_print
+    return drawing.hides_photos and not pair.cut and pair.has_print  # a screen with one photo in common
 
 
 def _with_subtle_differences(seen: Evidence, pair: Comparison) -> Evidence:

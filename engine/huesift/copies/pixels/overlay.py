@@ -30,8 +30,8 @@ class Overlay:
 
     @lazy
     def box(self) -> Box:
-        """The box around `outline`."""
-        if not (self.warp.b or self.warp.d) and self.warp.is_affine:
+        """A box in the base's frame that holds the overlap."""
+        if self.warp.is_affine:
             return self.warp.inverse().overlap()
         xs, ys = zip(*self.outline or [(0.0, 0.0)], strict=True)
         return max(min(xs), 0.0), max(min(ys), 0.0), min(max(xs), 1.0), min(max(ys), 1.0)

@@ -11,6 +11,7 @@ import numpy as np
 
 from huesift.copies.pixels.pyramid import Plane, Pyramid, sample
 from huesift.copies.pixels.study import Study
+from huesift.copies.pixels.tiles import Mask
 from huesift.copies.transform import Transform
 
 #: For each side of the unit square, the map from (along it, outwards from it) to the square's coordinates.
@@ -29,6 +30,10 @@ _CLEAR = 1.5
 _STRETCHES, _SAMPLES = 32, 4
 #: Steps of the first many levels are noise, and a plain ground has steps of less than the second.
 _NOISE, _GROUND = 2.0, 0.7
+#: A line that no step of this many levels crosses lies on a plain ground.
+_PLAIN = 6
+#: Detail that runs on across a line lowers its strength by this many times its correlation, less this for chance.
+_RUNNING_ON = 1.5, 0.2
 #: A line is looked at where it is one to two times this many pixels long.
 _LINE_PIXELS = 160
 #: The steps beside a line are taken from this many to that many pixels off it.
@@ -37,13 +42,17 @@ _NEAR, _FAR = 3, 6
 _BEFORE, _AFTER = 6, 3
 #: With fewer pixels of such an edge, nothing is known of its cause.
 _MIN_EDGE = 12
+#: Under this misfit, such edges are looked for this many levels finer than the study.
+_CLOSELY, _FINER = 0.003, 2
+#: In the study itself, edges of the scene pass for seams more often, so a common one counts this much.
+_COARSELY = 0.6
 
 
 class Seam(NamedTuple):
     """What was found along one line."""
 
     strength: float  #: the log ratio of the steps across it to those beside it
-    step: float  #: the usual step across it, in levels
+    step: float  #: the largest step across it, in levels
     length: float  #: the share of it that lies in the image
 
 
@@ -72,17 +81,21 @@ def lines_along(image: Pyramid, side: Transform, first: float, last: float) -> L
     shape = len(places) + 2 * _FAR + 2, columns
     values = sample(image.plane(level), image.grid(level).after(side).after(strip), shape, rim=_FAR)
     values = values.reshape(-1, _STRETCHES, _SAMPLES).sum(2) / _SAMPLES
-    steps = np.log(abs(values[2:] - values[:-2]) + _NOISE)
-    steps = steps[:, np.isfinite(steps[[0, min(2 * _FAR + reach, len(steps) - 1)]]).all(0)]
-    if not steps.size:
+    values = values[:, np.isfinite(values[[0, -1 - reach]]).all(0)]
+    if values.shape[1] < 2:
         return Lines(places, 0 * places, 0 * places, 0.0)
-    profile = np.nan_to_num(steps.mean(1), nan=math.log(_NOISE))
+    steps = np.fmax(abs(values[2:] - values[:-2]), 0)  # none beyond the frame
+    profile = np.log(steps + _NOISE).mean(1)
     beside = np.convolve(profile, np.full(_FAR - _NEAR + 1, 1 / (_FAR - _NEAR + 1), np.float32), "valid")
     inside, across, outside = beside[: len(places)], profile[_FAR:-_FAR], beside[-len(places) :]
     # Texture that ends on a plain ground makes a seam even where its own steps are as large.
     is_ground = (outside < math.log(_NOISE + _GROUND)) & (inside > outside) & (steps.shape[1] == _STRETCHES)
-    usual = np.where(is_ground, (inside + outside) / 2, inside)
-    return Lines(places, across - usual, np.exp(across) - _NOISE, steps.shape[1] / _STRETCHES)
+    strengths = across - np.where(is_ground, (inside + outside) / 2, inside)
+    detail = values[:, 1:] - values[:, :-1]
+    detail /= np.sqrt(np.vecdot(detail, detail) + _STRETCHES)[:, None]
+    running_on = np.vecdot(detail[_FAR - 1 : -_FAR - 3], detail[_FAR + 3 : 1 - _FAR])
+    strengths -= _RUNNING_ON[0] * np.fmax(running_on - _RUNNING_ON[1], 0)
+    return Lines(places, strengths, steps[_FAR:-_FAR].max(1), steps.shape[1] / _STRETCHES)
 
 
 def are_seams(sides: list[Seam], *, otherwise: bool = False) -> bool:
@@ -90,7 +103,7 @@ def are_seams(sides: list[Seam], *, otherwise: bool = False) -> bool:
 
     A side that is as plain as what lies beyond it has no say, and if all are, the answer is `otherwise`.
     """
-    telling = [side for side in sides if side.step > _NOISE]
+    telling = [side for side in sides if side.step > _PLAIN]
     if not (length := sum(side.length for side in telling)):
         return otherwise
     return sum(
@@ -98,44 +111,58 @@ def are_seams(sides: list[Seam], *, otherwise: bool = False) -> bool:
     ) > _SEAM * length + _CHANCE * math.sqrt(length)
 
 
-def _across_edges(gaps: Plane, limit: float, grays: Plane) -> Plane:
-    """Three grays of each image at each place where, going down, the gap between them rises above the limit.
+def _across_edges(equal: Mask, unequal: Mask, grays: Plane) -> Plane:
+    """Three grays of each image at each place where, going down, equal pixels give way to unequal ones.
 
     They lie well before the edge, just before it and just after.
     """
-    equal, unequal = gaps < limit, gaps >= limit  # neither holds outside the overlap
-    count = max(len(gaps) - _BEFORE - _AFTER, 0)
-    edges = np.ones((count, gaps.shape[1]), np.bool_)
-    for at in range(1, _BEFORE + _AFTER + 1):
-        edges &= (equal if at <= _BEFORE else unequal)[at : at + count]
-    ys, xs = edges.nonzero()
+    count = max(len(equal) - _BEFORE - _AFTER, 0)
+    edges = ~unequal[_BEFORE : _BEFORE + count]  # the edge may fall within this pixel
+    for at in range(1, _BEFORE):
+        edges &= equal[at : at + count]
+    for at in range(_BEFORE + 1, _BEFORE + _AFTER + 1):
+        edges &= unequal[at : at + count]
+    ys, xs = np.divmod(np.flatnonzero(edges), edges.shape[1])
     return grays[:, ys + np.array([[1], [_BEFORE - 1], [_BEFORE + _AFTER]]), xs]
 
 
-def cuts(seen: Study) -> tuple[float, float]:
-    """How plainly the base, and the other, has a seam around the places where they differ.
+class Cuts(NamedTuple):
+    """What surrounds the places where two images differ."""
 
-    Each is the mean log ratio of the steps across the edge of those places to the steps just outside it.
-    """
-    both = np.stack([seen.planes[0], seen.toned(seen.planes[1])])
-    gaps = abs(both[0] - both[1])
+    base: float = (
+        0.0  #: the mean log ratio of its steps across the edge of those places to its steps just outside
+    )
+    other: float = 0.0
+    solid: bool = False  #: they differ all over some square as large as a tile of the study
+    common: float = 0.0  #: the weaker of the two ratios, if those places are more solid than lettering
+
+
+def find_cuts(seen: Study) -> Cuts:
+    """Seams are as sharp as a pixel, so a pair that matches closely is looked at with more of them."""
+    finer = min(seen.level, _FINER) if seen.misfit < _CLOSELY and not (seen.noisy or seen.softer) else 0
+    ours, theirs = seen.overlay.planes(seen.level - finer) if finer else seen.planes
+    # Tiles are spread over the plane, so they lie within one tile of these places.
+    ys, xs = np.divmod(seen.tiles.place[seen.differing], seen.tiles.shape[1])
+    tile = 8 << finer
+    around = tuple(slice(max(at.min() - 2, 0) * tile, (at.max() + 2) * tile) for at in (ys, xs))
+    both = np.stack([ours[around], seen.toned(theirs[around])])
+    gaps, limit = abs(both[0] - both[1]), seen.curve[1]
+    equal, unequal = gaps < limit / (3 if finer else 1.5), gaps >= limit  # neither holds outside the overlap
+    turned = np.ascontiguousarray(equal.T), np.ascontiguousarray(unequal.T), both.swapaxes(1, 2)
     found = [
-        _across_edges(each[::way], seen.curve[1], grays[:, ::way])
-        for each, grays in ((gaps, both), (gaps.T, both.swapaxes(1, 2)))
+        _across_edges(same[::way], other[::way], grays[:, ::way])
+        for same, other, grays in ((equal, unequal, both), turned)
         for way in (1, -1)
     ]
     steps = np.log(abs(np.diff(np.concatenate(found, 2), axis=1)) + 2 * _NOISE)
     if steps.shape[2] < _MIN_EDGE:
-        return 0.0, 0.0
+        return Cuts()
+    solid, side = gaps > limit / 2, 1
+    while side < tile:
+        solid = solid[side:] & solid[:-side]
+        if not (solid := solid[:, side:] & solid[:, :-side]).any():
+            break
+        side *= 2
     base, other = (steps[:, 1] - steps[:, 0]).mean(1).tolist()
-    return base, other
-
-
-def has_solid_patch(seen: Study) -> bool:
-    """Whether the two differ all over some square of 8 pixels, as they do under a sticker and not under lettering."""
-    unequal = abs(seen.planes[0] - seen.toned(seen.planes[1])) > seen.curve[1] / 2
-    for _ in range(2):
-        for shift in (1, 2, 4):
-            unequal = unequal[shift:] & unequal[:-shift]
-        unequal = unequal.T
-    return bool(unequal.any())
+    common = min(base, other) * (1 if finer else _COARSELY) * (side >= max(tile // 2, 8))
+    return Cuts(base, other, side == tile, common)

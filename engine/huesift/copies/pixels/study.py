@@ -28,9 +28,9 @@ _SAME_GAIN = 0.1
 _SMOOTHING, _MAX_BLUR = 0.25, 0.28
 #: In calm tiles, noise raises the squared Laplacian to this many times the other image's; the second if that was
 #: resampled, which softens it.
-_ONE_SIDED = 1.3, 2.5
+_ONE_SIDED = 1.4, 2.5
 #: It adds at least the first to that, and the second times the squared quantiser step.
-_NOISY = 15, 0.1
+_NOISY = 22, 0.1
 #: Detail that both have is this many times stronger in a sharper image.
 _STRENGTHENED = 1.25
 #: One image holds other detail if its squared Laplacian is usually larger by this log ratio.
