@@ -9,7 +9,7 @@ import numpy as np
 from huesift.copies.pixels.changes import quantile
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.panes import surroundings
-from huesift.copies.pixels.pyramid import Pyramid, sample
+from huesift.copies.pixels.pyramid import Plane, Pyramid, sample
 from huesift.copies.pixels.seams import SIDES, Seam, are_seams, lines_along
 from huesift.copies.transform import Transform
 
@@ -33,6 +33,8 @@ _CROSSING = 0.03
 _PAINT = 0.7, 4
 #: Editors fill corners with black or white, which later edits keep below the first level or above the second.
 _FILL = 75, 245
+#: Black fill stays under this many levels, and this share of the picture beside it.
+_BLACK = 30, 0.55
 #: Paint that begins where the picture ends counts as the first seam, and a margin that continues it as the second.
 _CERTAIN, _NO_SEAM = Seam(strength=1.5, step=255, length=1), Seam(strength=0, step=255, length=1)
 #: A margin continues the picture if the changes along the two correlate by this much.
@@ -90,7 +92,17 @@ class _Margin(NamedTuple):
     runs_on: bool = False  #: it plainly continues the picture
 
 
-def _margin(image: Pyramid, side: Transform, tolerance: float, depth: float) -> _Margin | None:
+def _is_black_fill(plane: Plane, strip: Transform, inner: Plane) -> bool:
+    """Whether the first pixels of a margin are black beside a picture that is not, under any noise, blur or stripes."""
+    near = sample(plane, strip, _MARGIN, taps=2, rim=0.5)
+    seen = np.isfinite(near[1] + inner)
+    outside, inside = quantile(near[:, seen][np.isfinite(near[:, seen])], 0.6), quantile(inner[seen], 0.6)
+    return bool(seen.sum() > len(seen) / 8) and outside < min(_BLACK[0], _BLACK[1] * inside)
+
+
+def _margin(
+    image: Pyramid, side: Transform, tolerance: float, depth: float, *, skewed: bool
+) -> _Margin | None:
     (rows, columns), edge, plane = _MARGIN, image.grid(0).after(side), image.plane(0)
     start = min(1.5 * tolerance, depth / 2)
     strip = Transform(1 / columns, 0, 0.5 / columns, 0, (depth - start) / rows, start)
@@ -99,6 +111,8 @@ def _margin(image: Pyramid, side: Transform, tolerance: float, depth: float) -> 
     if inside < columns / 2:
         return None
     inner = sample(plane, edge.after(strip._replace(f=-2 * tolerance)), (1, columns))[0]
+    if skewed and _is_black_fill(plane, edge.after(strip._replace(e=tolerance / 2)), inner):
+        return _Margin("border", exact=True, gray=0)
     outer = np.sort(values[values == values][-max(columns, inside // 4) :])
     gray = float(outer[len(outer) // 2])
     distance = abs(values - gray)
@@ -123,7 +137,7 @@ def _margin(image: Pyramid, side: Transform, tolerance: float, depth: float) -> 
     return _Margin("caption" if inked else "border", exact, gray)
 
 
-def _margins(overlay: Overlay, opposite: Overlay) -> tuple[frozenset[str], bool]:
+def _margins(overlay: Overlay, opposite: Overlay, *, skewed: bool) -> tuple[frozenset[str], bool]:
     """What the base shows beyond the frame of the other, and whether it has fill there.
 
     `opposite` is the same pair, reversed.
@@ -133,7 +147,9 @@ def _margins(overlay: Overlay, opposite: Overlay) -> tuple[frozenset[str], bool]
     found, seams, busy, filled = {image.surroundings} - {""}, [], False, False
     for index, depth in enumerate((-left, -top, right - 1, bottom - 1)):
         tolerance, side = tolerances[index % 2], opposite.warp.after(SIDES[index])
-        if depth <= tolerance or not (margin := _margin(image, side, tolerance, min(depth, _MAX_DEPTH))):
+        if depth <= tolerance or not (
+            margin := _margin(image, side, tolerance, min(depth, _MAX_DEPTH), skewed=skewed)
+        ):
             continue
         is_cut = margin.exact
         if margin.padding != "blank":
@@ -184,7 +200,10 @@ def frame(overlay: Overlay) -> Framing:
         _MAX_STRAIGHTENED + math.degrees(skew) if skewed else _MIN_TILT + math.degrees(pixel) / 4
     )
     opposite = overlay.reversed()
-    (ours, filled_base), (theirs, filled_other) = _margins(overlay, opposite), _margins(opposite, overlay)
+    (ours, filled_base), (theirs, filled_other) = (
+        _margins(overlay, opposite, skewed=skewed),
+        _margins(opposite, overlay, skewed=skewed),
+    )
     margins = ours | theirs
     # A scene can have straight edges around what another shot shows, and one camera's files are all one size.
     same_size = base.width * base.height == other.width * other.height

@@ -121,7 +121,11 @@ def _may_be_in_pane(seen: Study, whole: Evidence) -> bool:
     verdict = decide(whole)
     if verdict.is_copy:
         return "crop" in verdict.edits or bool(whole.among_others)
-    return verdict.reason != OWN_PICTURES and not whole.template and seen.parallax < MAX_PARALLAX
+    return (
+        (verdict.reason != OWN_PICTURES or bool(whole.among_others))
+        and not whole.template
+        and seen.parallax < MAX_PARALLAX
+    )
 
 
 def _panes(seen: Study) -> Iterator[Overlay]:

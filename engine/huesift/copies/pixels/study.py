@@ -138,7 +138,7 @@ def _gain(tiles: Tiles) -> float:
     return math.sqrt(quantile(ours / theirs, 0.5)) or 1.0
 
 
-def noisier(overlay: Overlay, tiles: Tiles) -> int:
+def noisier(overlay: Overlay, tiles: Tiles, least: float = _NOISY[0]) -> int:
     """Which has noise added: 1 the base, -1 the other, 0 neither.
 
     Noise adds fine detail even to calm tiles, and unlike sharpening it does not strengthen the detail that both have.
@@ -147,7 +147,7 @@ def noisier(overlay: Overlay, tiles: Tiles) -> int:
     for sign, (own, plain) in ((1, tiles.fine), (-1, tiles.fine[::-1])):
         calm = plain <= quantile(plain, 0.3)
         surplus = quantile((own - _ONE_SIDED[resampled] * plain)[calm], 0.5)
-        if min(surplus, 2 * quantile(own - plain, 0.3)) > max(_NOISY[0], _NOISY[1] * overlay.step**2):
+        if min(surplus, 2 * quantile(own - plain, 0.4)) > max(least, _NOISY[1] * overlay.step**2):
             return sign * bool(tiles.shared.sum() < _STRENGTHENED * plain.sum())
     return 0
 
@@ -167,7 +167,9 @@ def study(overlay: Overlay) -> Study:
     if abs(math.log(seen := _gain(tiles))) > _SAME_GAIN:
         tiles = compare_planes(fixed, moved, gain := seen)
         unexplained = misfit(tiles, gain, overlay.step)
-    noisy, roughness, both = noisier(overlay, tiles), _roughness(tiles), 0
+    # A pair that fits this badly is no plain copy, so weaker noise may be the cause.
+    noisy = noisier(overlay, tiles, _NOISY[0] / 3 if unexplained > _CLEAN else _NOISY[0])
+    roughness, both = _roughness(tiles), 0
     one_sided = bool(noisy) or abs(roughness) > _ROUGHER
     for turn in range(_MAX_ROUNDS):
         blurred = abs(tiles.blur) > _MAX_BLUR
