@@ -42,7 +42,7 @@ def test_lookups_and_a_later_sweep(tmp_path, folders, order, quick):
         index.add(first)
         assert not index.duplicates()
         for path in second.iterdir():
-            assert [copy.key[-5] for copy in index.copies_of(path) if copy.kind == "same"] == [path.stem]
+            assert [copy.key[-5] for copy in index.copies_of(path)] == [path.stem]
         index.add(second)
         groups = index.duplicates()
     assert sorted((group.keep[-5:], *(copy.key[-5:] for copy in group.copies)) for group in groups) == [

@@ -12,6 +12,8 @@ Polygon = tuple[Point, ...]
 
 #: Added to divisors, so that a singular map gives huge terms instead of an exception.
 _TINY = 1e-30
+#: A corner this near to an edge of the unit square lies on it, so that sides which all but coincide do not cross.
+_ON_EDGE = 0.002
 
 
 class Transform(NamedTuple):
@@ -123,7 +125,7 @@ class Transform(NamedTuple):
 
     def shared(self) -> Polygon:
         """`outline`, cut to the unit square by Sutherland and Hodgman's method."""
-        corners: list[Point] = list(self.outline())
+        corners = [(_snapped(x), _snapped(y)) for x, y in self.outline()]
         for axis, edge, outwards in ((0, 0, -1), (1, 0, -1), (0, 1, 1), (1, 1, 1)):
             ring, corners = corners, []
             for start, end in zip(ring, ring[1:] + ring[:1], strict=True):
@@ -148,6 +150,10 @@ class Transform(NamedTuple):
             return max(-left, right), max(-top, bottom)
         across, down = np.abs(np.subtract(self.outline(), other.outline())).max(0).tolist()
         return across, down
+
+
+def _snapped(share: float) -> float:
+    return next((edge for edge in (0.0, 1.0) if abs(share - edge) < _ON_EDGE), share)
 
 
 IDENTITY = Transform(1.0, 0.0, 0.0, 0.0, 1.0, 0.0)

@@ -164,7 +164,12 @@ def _margins(overlay: Overlay, opposite: Overlay, *, skewed: bool) -> tuple[froz
     if busy and not are_seams(seams, otherwise=filled or bool(image.surroundings)):
         return frozenset({"scene"} | found & _AMONG_OTHERS), False
     if (seams or filled) and not image.surroundings:
-        found.add(surroundings(image, overlay.box, plain=not busy) or ("border" if busy else ""))
+        around = surroundings(image, overlay.box, plain=not busy)
+        if (
+            busy and not around and len(seams) == 1 and not skewed
+        ):  # the edge of a thing on a plain background
+            return frozenset({"scene"}), False
+        found.add(around or ("border" if busy else ""))
     return frozenset(found & _AMONG_OTHERS or found - {""}), filled
 
 

@@ -44,6 +44,9 @@ _BEFORE, _AFTER = 6, 3
 _MIN_EDGE = 12
 #: Under this misfit, such edges are looked for this many levels finer than the study.
 _CLOSELY, _FINER = 0.003, 2
+#: Pictures differ in the first share of some square of half a tile, and a sticker in the second of a whole one.
+#: Lettering has more gaps.
+_DENSE = 0.9, 0.97
 #: In the study itself, edges of the scene pass for seams more often, so a common one counts this much.
 _COARSELY = 0.6
 
@@ -157,12 +160,13 @@ def find_cuts(seen: Study) -> Cuts:
     steps = np.log(abs(np.diff(np.concatenate(found, 2), axis=1)) + 2 * _NOISE)
     if steps.shape[2] < _MIN_EDGE:
         return Cuts()
-    solid, side = gaps > limit / 2, 1
-    while side < tile:
-        solid = solid[side:] & solid[:-side]
-        if not (solid := solid[:, side:] & solid[:, :-side]).any():
-            break
-        side *= 2
+    counts, densest, side = (gaps > limit / 2).astype(np.uint16), {}, 1
+    while side < tile:  # count the unequal pixels in every square, doubling its side
+        counts = counts[side:] + counts[:-side]
+        counts, side = counts[:, side:] + counts[:, :-side], 2 * side
+        densest[side] = int(counts.max(initial=0)) / side**2
     base, other = (steps[:, 1] - steps[:, 0]).mean(1).tolist()
-    common = min(base, other) * (1 if finer else _COARSELY) * (side >= max(tile // 2, 8))
-    return Cuts(base, other, side == tile, common)
+    is_picture = densest[max(tile // 2, 8)] > _DENSE[0]
+    return Cuts(
+        base, other, densest[tile] > _DENSE[1], min(base, other) * (1 if finer else _COARSELY) * is_picture
+    )
