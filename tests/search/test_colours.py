@@ -89,6 +89,12 @@ def test_the_command_searches_by_colour(index):
     assert found[0] == "wine and white" and "wine" not in found
 
 
+def test_an_index_with_no_backgrounds_is_searched(tmp_path):
+    with huesift.Index.open(tmp_path, create=True, quick=True) as index:
+        index.add([("flag", flag("red", "white", "blue"))])
+        assert best(index, "red", ignore_background=True) == "flag"
+
+
 def test_describe_names_colours(index):
     assert index.describe(flag("darkred", "darkred", "lightblue", "darkred")).colours == pytest.approx(
         {"dark red": 0.75, "pale blue": 0.25}, abs=0.01

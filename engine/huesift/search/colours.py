@@ -100,7 +100,8 @@ def rank_by_colour(
     shares = np.empty((len(query.colours), 0), np.float32)
     for segment in snapshot.segments:
         flags = segment.hidden if allowed is None else allowed.hidden(segment)
-        roots, (maxima, backgrounds) = segment.column("hsv"), _block_maxima(segment)
+        roots, grounds = segment.column("hsv"), _backgrounds(segment)
+        maxima, backgrounds = _block_maxima(segment)
         bounds = query.histogram_shares(maxima, np.arange(len(maxima)))
         bounds = query.scores(query.of_subject(bounds, backgrounds))
         order = np.argsort(-bounds)
@@ -113,7 +114,7 @@ def rank_by_colour(
             rows = rows[: rows.searchsorted(segment.count)]
             rows = rows[flags[rows] == 0] if len(flags) else rows
             found = query.histogram_shares(roots, rows)
-            found = query.estimate(found, segment.column("background").take(rows, axis=0))
+            found = query.estimate(found, grounds.take(rows, axis=0))
             new = query.scores(found)
             better = np.flatnonzero(new > floor)
             slots, scores = np.r_[slots, segment.start + rows[better]], np.r_[scores, new[better]]
@@ -125,11 +126,18 @@ def rank_by_colour(
     return slots[best], scores[best]
 
 
+def _backgrounds(segment: Segment) -> NDArray[np.uint8]:
+    """A segment lacks the column if none of its pictures has a background, or if format 1 stored them."""
+    return (
+        segment.column("background") if segment.has("background") else np.zeros((segment.count, 5), np.uint8)
+    )
+
+
 def _block_maxima(segment: Segment) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The largest value of each bin in each block of rows, and the largest share of background."""
     if "colour maxima" not in segment.cache:
         found = []
-        for column in (segment.column("hsv"), segment.column("background")[:, 4:]):
+        for column in (segment.column("hsv"), _backgrounds(segment)[:, 4:]):
             maxima = column[::_BLOCK].copy()
             for first in range(1, _BLOCK):
                 others = column[first::_BLOCK]
