@@ -9,6 +9,7 @@ import huesift
 from huesift import InputError, StoreError
 from huesift.cli.options import (
     Field,
+    column_options,
     expand_sources,
     filter_options,
     folder_options,
@@ -39,6 +40,7 @@ from huesift.cli.output import byte_size, counted, emit, progress_bars, report_s
     multiple=True,
     help="Give all these images a metadata field; NAME= takes it away. May be repeated.",
 )
+@column_options
 @quick_option
 @folder_options
 @workers_option
@@ -49,6 +51,8 @@ def index_command(
     classes_path: str | None,
     labels_path: Path | None,
     meta: tuple[tuple[str, str | int], ...],
+    image_column: str | None,
+    label_column: str | None,
     quick: bool,
     exclude: tuple[str, ...],
     min_size: int,
@@ -57,9 +61,9 @@ def index_command(
 ) -> None:
     """Add images to an index, or bring it up to date.
 
-    A SOURCE is a file, a folder, a tar or zip archive, a URL such as s3://bucket/prefix, or - for a list of
-    these on standard input. Only new and changed files are read. Files that have gone from the named folders
-    are dropped.
+    A SOURCE is a file, a folder, a tar or zip archive, a Parquet file, a CSV file of paths, a URL such as
+    s3://bucket/prefix, or - for a list of these on standard input. Only new and changed files are read. Files that
+    have gone from the named folders are dropped.
 
     \b
     Examples:
@@ -80,7 +84,14 @@ def index_command(
     ):
         with progress_bars() as progress:
             summary = index.add(
-                items, labels=labels, meta=fields, exclude=exclude, min_size=min_size, progress=progress
+                items,
+                labels=labels,
+                meta=fields,
+                image_column=image_column,
+                label_column=label_column,
+                exclude=exclude,
+                min_size=min_size,
+                progress=progress,
             )
         report_summary(summary)
         if labels is not None:

@@ -70,14 +70,27 @@ report_option = click.option(
 )
 
 
+exclude_option = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="PATTERN",
+    help="Pass over files and folders that match, such as '*.gif'. May be repeated.",
+)
+image_column_option = click.option(
+    "--image-column",
+    metavar="NAME",
+    help="The column of images, or of their paths, in Parquet and CSV files.",
+)
+
+
+def column_options(command: Command) -> Command:
+    """Add `image_column` and `label_column`."""
+    label = click.option("--label-column", metavar="NAME", help="The column of labels in those files.")
+    return image_column_option(label(command))
+
+
 def folder_options(command: Command) -> Command:
     """Add `exclude` and `min_size`."""
-    exclude = click.option(
-        "--exclude",
-        multiple=True,
-        metavar="PATTERN",
-        help="Pass over files and folders that match, such as '*.gif'. May be repeated.",
-    )
     min_size = click.option(
         "--min-size",
         type=click.IntRange(min=0),
@@ -85,7 +98,7 @@ def folder_options(command: Command) -> Command:
         metavar="PIXELS",
         help="Pass over images with a side shorter than this.",
     )
-    return exclude(min_size(command))
+    return exclude_option(min_size(command))
 
 
 class Field(click.ParamType):  # type: ignore[type-arg]
