@@ -14,7 +14,7 @@ class Evidence:
     aligned: bool = False  #: some transform makes the two correlate
     misfit: float = 1.0  #: the share of variance left unexplained, in the tiles that match best
     sticks_out: bool = False  #: each shows some of the scene beyond the other's frame
-    freehand: bool = False  #: one lies inside the other with no seam at its frame, as a closer shot could
+    freehand: bool = False  #: the frames differ as two shots' could: no fill or other content marks an edit
     parallax: float = 0.0  #: how far parts of the picture stay shifted, in pixels of the study
 
     matching_tiles: int = 0  #: how many 8x8 tiles of the study show the same thing in both

@@ -2,24 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import xxhash
 
 from huesift.copies.evidence import Evidence
-from huesift.copies.pixels.aligning import STUDY_SIDE, align, refine, whole_frames
-from huesift.copies.pixels.blanks import is_blank, measure_blanks
-from huesift.copies.pixels.comparison import Comparison, compare_aligned
-from huesift.copies.pixels.deciding import MAX_PARALLAX, MIN_MATCHING, OWN_PICTURES, decide
+from huesift.copies.pixels.blanks import is_blank
+from huesift.copies.pixels.deciding import decide
+from huesift.copies.pixels.examining import Examined, examine
 from huesift.copies.pixels.keeper import prefer, prefer_by_file
-from huesift.copies.pixels.measuring import measure
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.panes import find_pane, surroundings
 from huesift.copies.pixels.pyramid import CLOSE_SIDE, Content, Pyramid
 from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples
-from huesift.copies.pixels.study import Study, study
 from huesift.copies.pixels.timeline import Timeline
 from huesift.copies.transform import IDENTITY, Polygon, Transform
 from huesift.copies.verdict import Verdict
@@ -41,8 +37,10 @@ def judge(
     one, two = Pyramid(first), Pyramid(second)
     rough = _in_order(one, two, Transform(*map(float, warp)))
     evidence, overlay, pair = _examine_first_frames(rough)
+    # The overlay may be that of a pane, and this is between the whole frames.
+    whole = replace(rough, warp=overlay.other.place.after(overlay.warp).after(overlay.base.place.inverse()))
     if max(one.picture.frames, two.picture.frames) > 1 and decide(evidence).is_copy:
-        evidence = _with_later_frames(evidence, overlay)
+        evidence = _with_later_frames(evidence, whole)
     verdict = decide(evidence)
     if verdict.is_copy:
         better, why, detail = prefer(pair, evidence) if pair else prefer_by_file(overlay, evidence)
@@ -51,18 +49,15 @@ def judge(
             ours, theirs = pair.framing.among_others
             others = ours or pair.covered > 0, theirs or pair.covered < 0
             verdict = replace(verdict, angle=pair.framing.angle, other_content=others)
-    warp = overlay.base.place.after(overlay.warp.inverse()).after(overlay.other.place.inverse())
-    verdict = replace(verdict, warp=warp, evidence=evidence if explain else None)
+    verdict = replace(verdict, warp=whole.warp.inverse(), evidence=evidence if explain else None)
     return verdict if rough.base is one else verdict.swapped()
 
 
 def _regions(overlay: Overlay) -> tuple[Polygon, Polygon]:
     """The overlap in the whole frames of the base and the other."""
     ours = overlay.outline
-    theirs = (overlay.warp.apply(*corner) for corner in ours)
-    return tuple(overlay.base.place.apply(*at) for at in ours), tuple(
-        overlay.other.place.apply(*at) for at in theirs
-    )
+    into_base, into_other = overlay.base.place, overlay.other.place.after(overlay.warp)
+    return tuple(into_base.apply(*at) for at in ours), tuple(into_other.apply(*at) for at in ours)
 
 
 def _in_order(first: Pyramid, second: Pyramid, warp: Transform) -> Overlay:
@@ -80,87 +75,23 @@ def _hash(content: Content) -> int:
     )
 
 
-def _examine(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
-    """Align and measure one frame of each. Also gives the refined overlay, and the comparison if one was made."""
-    if not rough.is_usable:
-        return Evidence(), rough, None
-    if (exact := whole_frames(rough)) and is_blank(rough.base) and is_blank(rough.other):
-        return measure_blanks(exact), exact, None
-    if (overlay := align(_large_enough(rough))) is None:
-        return Evidence(), rough, None
-    seen = study(overlay)
-    whole = _measured(seen)
-    # If the whole frames pass as well, a pane must account for most of what differs between them.
-    most_hidden = whole[0].hidden_share / 2 if decide(whole[0]).is_copy else 1
-    for pane in _panes(seen) if _may_be_in_pane(seen, whole[0]) else ():
-        inner = _measured(study(pane))
-        if decide(inner[0]).is_copy and inner[0].hidden_share <= most_hidden:
-            return inner
-    return whole
-
-
-def _large_enough(overlay: Overlay) -> Overlay:
-    """Decode more of a file in which the picture is a small part."""
-    base, other = (
-        each.base.closer() if each.base.within(each.box).size < STUDY_SIDE**2 else each.base
-        for each in (overlay, overlay.reversed())
-    )
-    return overlay if (base, other) == (overlay.base, overlay.other) else Overlay(base, other, overlay.warp)
-
-
-def _measured(seen: Study) -> tuple[Evidence, Overlay, Comparison | None]:
-    if (pair := compare_aligned(seen)) is None:
-        return Evidence(aligned=True, misfit=seen.misfit), seen.overlay, None
-    return measure(pair), pair.overlay, pair
-
-
-def _may_be_in_pane(seen: Study, whole: Evidence) -> bool:
-    """Whether some part matches, and the rest may be what surrounds it in one of the two."""
-    if not (seen.tiles and seen.differing.any()) or np.count_nonzero(seen.matching) < MIN_MATCHING:
-        return False
-    verdict = decide(whole)
-    if verdict.is_copy:
-        return "crop" in verdict.edits or bool(whole.among_others)
-    return (
-        (verdict.reason != OWN_PICTURES or bool(whole.among_others))
-        and not whole.template
-        and seen.parallax < MAX_PARALLAX
-    )
-
-
-def _panes(seen: Study) -> Iterator[Overlay]:
-    """The pair with the base cut down to its pane, and then with the other cut down, if they have one."""
-    for is_base in (True, False):
-        each = seen if is_base else study(seen.overlay.reversed())
-        image, other, warp = each.overlay.base, each.overlay.other, each.overlay.warp
-        if each.tiles and (box := find_pane(each)):
-            pane = image.pane(box, surroundings(image, box, plain=False) or "border")
-            overlay = Overlay(pane, other, warp.after(pane.place))
-            overlay = overlay if is_base else overlay.reversed()
-            if overlay.is_usable and (
-                aligned := refine(overlay, range(level := overlay.level(STUDY_SIDE), level - 1, -1))
-            ):
-                yield aligned
-
-
-def _examine_first_frames(rough: Overlay) -> tuple[Evidence, Overlay, Comparison | None]:
-    """`_examine`, and the exact comparisons wherever they could change its answer."""
+def _examine_first_frames(rough: Overlay) -> Examined:
+    """`examine`, and the exact comparisons wherever they could change its answer."""
     images = rough.base, rough.other
     data_images = sum(image.picture.is_data for image in images)
     if data_images and has_equal_samples(*images):
         return Evidence(equal=True, data_images=data_images), Overlay(*images, IDENTITY), None
-    evidence, overlay, pair = _examine(rough)
+    evidence, overlay, pair = examine(rough)
     one, two = (image.picture for image in images)
     if one.alpha and two.alpha and decide(evidence).kind == "same":
-        on_black = _examine(Overlay(_on_black(overlay.base), _on_black(overlay.other), overlay.warp))[0]
+        on_black = examine(Overlay(_on_black(overlay.base), _on_black(overlay.other), overlay.warp))[0]
         if decide(on_black).kind != "same":
             return on_black, overlay, pair
-    elif (
-        one.alpha != two.alpha and decide(evidence).kind != "same"
-    ):  # the other may have been flattened on black
+    elif one.alpha != two.alpha and decide(evidence).kind != "same":
+        # The other may have been flattened on black.
         base, other = (_on_black(image) if image.picture.alpha else image for image in images)
         if not is_blank(base if one.alpha else other):
-            again = _examine(Overlay(base, other, rough.warp))
+            again = examine(Overlay(base, other, rough.warp))
             evidence, overlay, pair = min(
                 (evidence, overlay, pair), again, key=lambda each: _distance(each[0])
             )
@@ -191,7 +122,7 @@ def _with_later_frames(first: Evidence, overlay: Overlay) -> Evidence:
     def match(ours: Pixels, theirs: Pixels) -> bool:
         return (
             np.array_equal(ours, theirs)
-            or decide(_examine(Overlay(base.frame(ours), other.frame(theirs), overlay.warp))[0]).kind in kinds
+            or decide(examine(Overlay(base.frame(ours), other.frame(theirs), overlay.warp))[0]).kind in kinds
         )
 
     for pairs, same_speed in timeline.pairings():

@@ -31,7 +31,7 @@ def measure(pair: Comparison) -> Evidence:
     matching, hidden = (int(np.count_nonzero(each)) for each in (study.matching, study.differing))
     base, other, changes = overlay.base.picture, overlay.other.picture, pair.changes
     # Resampling leaves errors at fine, sharp detail, which the study smooths away and a mark survives.
-    is_marked = changes and (hidden or overlay.warp == overlay.warp.rounded())
+    is_marked = hidden or not framing.edits or overlay.warp == overlay.warp.rounded()
     same_settings = framing.same_size and not framing.larger and base.quality == other.quality
     # One camera's files are all one size, so what passes for a crop among them could be a closer shot.
     may_be_zoomed = framing.same_size and pair.misfit > _ZOOM_MISFIT and "crop" in framing.edits
