@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from huesift.copies.lookup import compare as compare
     from huesift.copies.verdict import Verdict as Verdict
     from huesift.decode.formats import MISSING_EXTRA as MISSING_EXTRA
+    from huesift.decode.limits import is_damage as is_damage
     from huesift.demo import draw_demo as draw_demo
     from huesift.describe.classes import Classes as Classes
     from huesift.describe.descriptor import Descriptor as Descriptor
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
     from huesift.meta import Meta as Meta
     from huesift.opening import Stats as Stats
     from huesift.opening import is_index as is_index
+    from huesift.results import FAULTS as FAULTS
     from huesift.results import LEVELS as LEVELS
     from huesift.results import Admission as Admission
+    from huesift.results import Audit as Audit
     from huesift.results import Copy as Copy
     from huesift.results import Group as Group
     from huesift.results import Hit as Hit
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
     from huesift.study.scores import Evaluation as Evaluation
     from huesift.study.thresholds import Thresholds as Thresholds
     from huesift.study.thresholds import calibrate as calibrate
+    from huesift.tables import table as table
     from huesift.warming import warmup as warmup
     from huesift.workers.pool import Failed as Failed
     from huesift.workers.pool import Workers as Workers
@@ -62,6 +66,7 @@ _EXPORTS = {
     "copies.lookup": ["compare"],
     "copies.verdict": ["Verdict"],
     "decode.formats": ["MISSING_EXTRA"],
+    "decode.limits": ["is_damage"],
     "demo": ["draw_demo"],
     "describe.classes": ["Classes"],
     "describe.descriptor": ["Descriptor"],
@@ -74,7 +79,18 @@ _EXPORTS = {
     "ingest.vanished": ["EMPTY_FOLDER"],
     "meta": ["Meta"],
     "opening": ["Stats", "is_index"],
-    "results": ["Progress", "Admission", "Copy", "Group", "Hit", "LEVELS", "Level", "Member"],
+    "results": [
+        "Progress",
+        "Admission",
+        "Audit",
+        "FAULTS",
+        "Copy",
+        "Group",
+        "Hit",
+        "LEVELS",
+        "Level",
+        "Member",
+    ],
     "review": ["Elsewhere", "Folder", "apply_plan", "plan_moves", "rank_folders", "undo_moves"],
     "sources.entries": ["Skipped"],
     "study.classify": ["Classification"],
@@ -83,6 +99,7 @@ _EXPORTS = {
     "study.learning": ["Learned", "learn"],
     "study.scores": ["Evaluation"],
     "study.thresholds": ["Thresholds", "calibrate"],
+    "tables": ["table"],
     "warming": ["warmup"],
     "workers.pool": ["Failed", "Workers"],
 }

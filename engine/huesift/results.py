@@ -1,18 +1,57 @@
 """What searches and sweeps return, and how long jobs report their progress."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from huesift.meta import Meta
 
 Level = Literal["identical", "same", "edited", "similar"]
 #: Each level includes the ones before it.
 LEVELS: tuple[Level, ...] = ("identical", "same", "edited", "similar")
+#: What an audit looks for.
+FAULTS = ("broken", "blank", "dark", "blurry", "tiny")
+
+Result = TypeVar("Result")
+#: Makes the HTML that shows some results as pictures.
+Viewer = Callable[[Sequence[Any]], str]
+
+
+class Viewable:
+    """A result that a notebook shows as pictures, once an index has given it a viewer. That is not pickled."""
+
+    __slots__ = ("_viewer",)
+
+    def _repr_html_(self) -> str | None:
+        return Results([self])._repr_html_()
+
+
+class Results(list[Result]):
+    """A list that a notebook shows as pictures, as it does a slice of it."""
+
+    __slots__ = ()
+
+    def __getitem__(self, at: Any) -> Any:
+        found = list.__getitem__(self, at)
+        return Results(found) if type(at) is slice else found
+
+    def _repr_html_(self) -> str | None:
+        images = (each for item in self for each in (item if isinstance(item, list) else [item]))
+        viewer: Viewer | None = getattr(next(images, None), "_viewer", None)
+        return None if viewer is None else viewer(self)
+
+
+_set_viewer = vars(Viewable)["_viewer"].__set__  # results are frozen
+
+
+def viewable(results: Sequence[Result], viewer: Viewer) -> list[Result]:
+    for result in results:
+        _set_viewer(result, viewer)
+    return Results(results)
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Viewable):
     """One search result. `ranks` holds each voter's 1-based rank when the search was asked to explain."""
 
     key: str
@@ -23,7 +62,7 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Member:
+class Member(Viewable):
     """An indexed image, as it was when it was read."""
 
     key: str
@@ -58,8 +97,19 @@ class Copy(Member):
     also_shows: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Audit(Member):
+    """An image with a fault. The measures are None if its pixels could not be read."""
+
+    faults: tuple[str, ...]  #: in the order of `FAULTS`
+    reason: str = ""  #: what is wrong with a broken file
+    brightness: float | None = None  #: of its brightest part, from 0 to 1
+    contrast: float | None = None  #: between its most different parts, from 0 to 1
+    sharpness: float | None = None  #: of its sharpest part; most photos have over 1
+
+
 @dataclass(frozen=True, slots=True)
-class Group:
+class Group(Viewable):
     """One image to keep, why, and its copies, each checked against it."""
 
     keeper: Member

@@ -17,6 +17,7 @@ from huesift.cli.output import Notices, say
 _SECTIONS = {
     "Find": {
         "dedup": ("sweeping", "Group the copies in a collection, and pick one to keep."),
+        "audit": ("auditing", "List the broken, blank, dark, blurry and tiny images."),
         "search": ("finding", "Find similar pictures, or copies, in an index."),
         "compare": ("finding", "Say how two images relate."),
         "demo": ("demo", "Try it on generated pictures."),

@@ -57,13 +57,18 @@ class Scan:
     min_size: int
     stack: contextlib.ExitStack
 
-    def add(self, items: Sequence[str] | None) -> Selection:
-        """The command's index with `items` added, or all of it for None. There must be an image."""
+    def add(self, items: Sequence[str] | None, *, broken: bool = False) -> Selection:
+        """The command's index with `items` added, or all of it for None. There must be an image.
+
+        With `broken`, one that cannot be decoded will do.
+        """
         index = self.open(self.index_path, create=items is not None)
         if items is not None:
-            _require_images(summary := self.add_to(index, items))
+            summary = self.add_to(index, items)
+            if not (broken and any(huesift.is_damage(one.reason) for one in summary.skipped)):
+                _require_images(summary)
             return index, summary.ids
-        if not len(index):
+        if not len(index) and not (broken and len(index.store.snapshot().slots(broken=True))):
             raise InputError(f"the index at {self.index_path} holds no images; add some with `huesift index`")
         return index, None
 

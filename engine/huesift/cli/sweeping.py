@@ -1,7 +1,6 @@
 """`huesift dedup`."""
 
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ import click
 
 import huesift
 from huesift import LEVELS
+from huesift.cli.lists import check_outputs, list_options, write_lists
 from huesift.cli.options import (
-    OutputFile,
     expand_sources,
     folder_options,
     format_option,
@@ -48,19 +47,7 @@ from huesift.cli.scanning import Scan, Selection, cache_option, check_sources, s
     help="Which file of a group to keep.",
 )
 @report_option
-@click.option(
-    "--keep-list",
-    type=OutputFile(),
-    metavar="FILE",
-    help="Write every image that is not a copy, one a line; - for standard output.",
-)
-@click.option(
-    "--drop-list",
-    type=OutputFile(),
-    metavar="FILE",
-    help="Write the copies, one a line; - for standard output.",
-)
-@click.option("--null", "-0", is_flag=True, help="End each name in those lists with NUL.")
+@list_options("the copies and the broken files")
 @quick_option
 @folder_options
 @format_option
@@ -95,13 +82,11 @@ def dedup(
       huesift dedup --index photos.huesift --level same
     """
     check_sources(sources, index_path, filtered=bool(exclude or min_size), scheduler=scheduler)
-    outputs = [os.path.realpath(path) for path in (report, keep_list, drop_list) if path]
-    if len(set(outputs)) < len(outputs):
-        raise click.UsageError("--report, --keep-list and --drop-list each need a file of their own")
+    check_outputs(report, keep_list, drop_list)
     if len(against) > 1 and any(map(huesift.is_index, against)):
         raise click.UsageError("--against takes one index, or any number of sources")
     huesift.check_keep(keep)  # a mistake should not wait for the sweep to end
-    from huesift.review import forecast_moves, swept_folders
+    from huesift.review import forecast_moves, key_lists, swept_folders
 
     items = expand_sources(sources)
     swept = swept_folders(items)
@@ -128,7 +113,7 @@ def dedup(
                 steps=forecast.steps,
             )
         if keep_list or drop_list or reference:
-            _write_lists(own, reference, groups, keep_list, drop_list, null)
+            write_lists(key_lists(index, groups, ids=ids, against=reference), keep_list, drop_list, null)
     if Path("-") not in (keep_list, drop_list):
         _print_groups(groups, swept, output_format)
     say(f"{_count_copies(groups)}; {byte_size(forecast.freed)} can be freed without review")
@@ -152,24 +137,6 @@ def _note_missing_keypoints(selections: Sequence[Selection]) -> None:
                 f"{index.path} has {counted(lacking, 'image')} without keypoints, matched only as whole pictures; "
                 "`huesift index` on their sources adds them"
             )
-
-
-def _write_lists(
-    own: Selection,
-    reference: Selection | None,
-    groups: Sequence["huesift.Group"],
-    keep_list: Path | None,
-    drop_list: Path | None,
-    null: bool,
-) -> None:
-    from huesift.review import key_lists, write_list
-
-    lists = key_lists(own[0], groups, ids=own[1], against=reference)
-    if lists.shared:
-        say(f"{counted(lists.shared, 'source')} left out, being the reference's own files or links to them")
-    for path, keys in ((keep_list, lists.keep), (drop_list, lists.drop)):
-        if path is not None:
-            write_list(path, keys, null)
 
 
 def _print_groups(groups: Sequence["huesift.Group"], swept: Sequence[str], output_format: str) -> None:

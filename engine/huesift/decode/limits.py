@@ -17,6 +17,17 @@ def truncated(kind: str) -> ImageError:
     )
 
 
+def is_damage(reason: str) -> bool:
+    """Whether the reason for skipping a file says that it is broken, rather than too large or of a kind not read.
+
+    Example:
+        broken = [one.key for one in summary.skipped if huesift.is_damage(one.reason)]
+    """
+    return reason.startswith(
+        ("damaged ", "truncated ", "the file is empty", "not a JPEG, PNG")
+    ) or reason.endswith("has no pixels")
+
+
 def check_size(width: int, height: int) -> None:
     """Refuse, before any pixel is decoded, an image with no pixels or too many."""
     if width <= 0 or height <= 0:

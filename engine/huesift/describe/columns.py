@@ -13,6 +13,8 @@ SHARE_SCALE = 32768
 #: `embedding` is a unit vector times this scale.
 EMBEDDING_SCALE = 256
 EMBEDDING_SIZE = 96
+#: The bytes of `condition`, which `describe.condition` names.
+CONDITION_SIZE = 6
 #: The most keypoints that a row holds.
 KEYPOINTS = 128
 #: The `keypoint_count` of a row whose picture was never searched for keypoints.
@@ -28,6 +30,7 @@ _KEYPOINT_COLUMNS = [
 #: here. A default other than 0 must be a value that no picture gets: the next `index` describes such rows again.
 DEFAULTS: dict[str, float] = {
     "background": 0,
+    "condition": 0,
     "keypoint_codes": 0,
     "keypoint_places": 0,
     "keypoint_count": NOT_DESCRIBED,
@@ -76,6 +79,7 @@ def row_dtype(classes: Classes, keypoints: bool = False) -> np.dtype[np.void]:
                 "u1",
                 (5,),
             ),  # red, green, blue, HSV bin and 255 * share of a plain ground; or zeros
-            *(_KEYPOINT_COLUMNS if keypoints else []),
+            # Quick indexing leaves out the rest, which need a larger decode.
+            *([("condition", "u1", (CONDITION_SIZE,)), *_KEYPOINT_COLUMNS] if keypoints else []),
         ]
     )

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from huesift.decode.jpeg import MAX_SCALE
 from huesift.decode.picture import reduction
 from huesift.describe.classes import DEFAULT_CLASSES, Classes
-from huesift.describe.columns import EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
+from huesift.describe.columns import CONDITION_SIZE, EMBEDDING_SCALE, SHARE_SCALE, WORKING_SIDE, row_dtype
+from huesift.describe.condition import condition_of, halved
 from huesift.describe.descriptor import MATRIX_START, Descriptor
 from huesift.describe.keypoints import KEYPOINT_SIDE, find_keypoints
 from huesift.describe.weights import palette_weights, shipped_network
@@ -38,20 +39,13 @@ def class_limits(classes: Classes) -> NDArray[np.int64]:
     return pack_limits(starts, (classes.saturation_min, classes.lightness_min, classes.lightness_max))
 
 
-def _halved(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    from huesift_kernels.halve import halve
-
-    halve(pixels, out := np.empty((-(-len(pixels) // 2), -(-pixels.shape[1] // 2), 3), np.uint8))
-    return out
-
-
 def _as_without_keypoints(picture: "Picture") -> NDArray[np.uint8]:
     """A file's pixels, reduced as far as decoding at WORKING_SIDE would, so that both kinds of row agree."""
     pixels, longest = picture.pixels, max(picture.width, picture.height)
     factor = reduction(picture.width, picture.height, WORKING_SIDE if picture.format else None)
     factor = min(factor, MAX_SCALE) if picture.format == "JPEG" else factor
     while max(pixels.shape[:2]) > 1.5 * longest / factor:
-        pixels = _halved(pixels)
+        pixels = halved(pixels)
     return pixels
 
 
@@ -96,7 +90,8 @@ class Describer:
         network = (*shipped_network(),)  # numba types a plain tuple fastest
         size, facts = MATRIX_START + -(-math.prod(self.classes.shape) // 8) * 8, fields["taken"][1]
         if self.keypoints:
-            _halved(np.zeros((1, 1, 3), np.uint8))  # loaded now, since a small first picture would not
+            halved(np.zeros((1, 1, 3), np.uint8))  # loaded now, since a small first picture would not
+            condition_at = fields["condition"][1]
             codes_at, places_at, count_at = (
                 fields[f"keypoint_{part}"][1] for part in ("codes", "places", "count")
             )
@@ -108,6 +103,7 @@ class Describer:
             describe(pixels, tables, network, row, counts, features, planes, scratch_for(pixels))
             _FACT_BYTES.pack_into(row.data, facts, *_FACTS(picture))
             if self.keypoints:
+                row.data[condition_at : condition_at + CONDITION_SIZE] = condition_of(picture)
                 codes, places = find_keypoints(picture)
                 row[codes_at : count_at + 1], row[count_at] = 0, len(codes)
                 row[codes_at : codes_at + codes.nbytes] = codes.view(np.uint8)

@@ -4,26 +4,23 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from huesift.describe.descriptor import Descriptor
 from huesift.errors import InputError, StoreError
 from huesift.images import read_one
-from huesift.index.arguments import Image, Key, Source, as_ids, require_many
-from huesift.index.handle import Handle
+from huesift.index.arguments import Image, Key, Source, require_many
+from huesift.index.handle import Handle, viewer_of
 from huesift.index.writing import Writing
 from huesift.meta import Changes, checked_changes
 from huesift.opening import is_index
-from huesift.results import LEVELS, Admission, Copy, Group, Level, Progress, silent
+from huesift.results import LEVELS, Admission, Copy, Group, Level, Progress, Results, silent, viewable
 from huesift.sources.listing import as_items
 from huesift.store import Batch, Conditions
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
-
-if TYPE_CHECKING:
-    from huesift.copies.collection import IndexRows
 
 
 class Copies(Handle):
@@ -52,8 +49,8 @@ class Copies(Handle):
         """
         require_many(images)
         if self._workers.isolate:  # pixels are checked in processes, which then supply the cores
-            return [self._copies_of(image, where, unless, self._workers) for image in images]
-        return list(
+            return Results(self._copies_of(image, where, unless, self._workers) for image in images)
+        return Results(
             thread_map(
                 lambda image: self._copies_of(image, where, unless, Workers(1)), images, self._workers.count
             )
@@ -128,15 +125,16 @@ class Copies(Handle):
         from huesift.copies.sweep import sweep
 
         with contextlib.ExitStack() as stack:
-            indexes, sources = [_rows_to_sweep(self, ids, where, unless)], [*self._sources]
+            indexes, sources = [self._chosen(ids, where, unless)], [*self._sources]
             if against is not None:
                 reference, reference_ids = self._reference(against, stack, progress)
-                indexes.append(_rows_to_sweep(reference, reference_ids))
+                indexes.append(reference._chosen(reference_ids))
                 sources += reference._sources
             keeping = Keeping(keep, sources)
-            return sweep(
+            groups = sweep(
                 indexes, level=level, keep=keeping, workers=self._workers, progress=progress or silent
             )
+            return viewable(groups, viewer_of((rows.store.path, rows.loader) for rows in indexes))
 
     def _read(self, image: Image, key: str = "") -> tuple[Batch, Any]:
         """An image's row and content. A stored descriptor's content comes from the loader."""
@@ -153,7 +151,9 @@ class Copies(Handle):
 
         (batch, content), (snapshot, allowed) = self._read(image), self._filtered(where, unless)
         view = IndexView(self.store, snapshot, self._loader, keypoints=not self.quick)
-        return [finding.copy for finding in Lookup(batch.rows, content, workers).find(view, allowed)]
+        return self._shown(
+            [finding.copy for finding in Lookup(batch.rows, content, workers).find(view, allowed)]
+        )
 
     def _reference(
         self, against: Any, stack: contextlib.ExitStack, progress: Progress | None
@@ -178,15 +178,3 @@ class Copies(Handle):
         loader = {item[0]: item[1] for item in items if isinstance(item, tuple) and len(item) > 1}.get
         other = Writing.open(folder, create=True, quick=self.quick, loader=loader, workers=self._workers)
         return stack.enter_context(other), other.add(items, progress=progress).ids
-
-
-def _rows_to_sweep(
-    index: Handle, ids: ArrayLike | None, where: Conditions | None = None, unless: Conditions | None = None
-) -> "IndexRows":
-    """Unreadable files are among them, since they can still be identical."""
-    from huesift.copies.collection import IndexRows
-
-    snapshot = index.store.snapshot()
-    allowed = snapshot.matching(where, unless, broken=True)
-    slots = allowed.slots if ids is None else allowed.only(snapshot.find_ids(as_ids(ids))).slots
-    return IndexRows(index.store, snapshot, index._loader, slots, keypoints=not index.quick)

@@ -1,7 +1,8 @@
 """Opening an index, and reading what it stores."""
 
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -16,12 +17,25 @@ from huesift.images import as_described, described
 from huesift.index.arguments import Ids, Image, Key, as_ids, as_names
 from huesift.meta import Meta
 from huesift.opening import Stats, classes_of, open_store, stats_of
+from huesift.results import Result, Viewer, viewable
 from huesift.sources.entries import CALLER, PathKeys
 from huesift.store import Allowed, Conditions, Snapshot, Store
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:
+    from huesift.copies.collection import IndexRows
     from huesift.copies.reading import Loader
+
+
+def viewer_of(indexes: Iterable[tuple[Path, "Loader | None"]]) -> Viewer:
+    """Shows results from the indexes with these folders and loaders. It keeps none of their files open."""
+    return functools.partial(_view, [(path.absolute(), loader) for path, loader in indexes])
+
+
+def _view(indexes: Sequence[tuple[Path, "Loader | None"]], results: Sequence[Any]) -> str:
+    from huesift.report.notebook import as_html
+
+    return as_html(results, indexes)
 
 
 class Handle:
@@ -42,6 +56,7 @@ class Handle:
         self.quick = quick
         self._describer = describer_for(self.classes, not quick)
         self._workers, self._owns_workers, self._loader = workers, owns_workers, loader
+        self._viewer = viewer_of([(store.path, loader)])
         self._sources: dict[str, None] = {}  # the folders and archives that `add` was given, in order
 
     @classmethod
@@ -200,6 +215,20 @@ class Handle:
     ) -> tuple[Snapshot, Allowed | None]:
         snapshot = self.store.snapshot()
         return snapshot, None if where is None and unless is None else snapshot.matching(where, unless)
+
+    def _chosen(
+        self, ids: ArrayLike | None, where: Conditions | None = None, unless: Conditions | None = None
+    ) -> "IndexRows":
+        """The rows to sweep or audit. Unreadable files are among them, since they can still be identical."""
+        from huesift.copies.collection import IndexRows
+
+        snapshot = self.store.snapshot()
+        allowed = snapshot.matching(where, unless, broken=True)
+        slots = allowed.slots if ids is None else allowed.only(snapshot.find_ids(as_ids(ids))).slots
+        return IndexRows(self.store, snapshot, self._loader, slots, keypoints=not self.quick)
+
+    def _shown(self, results: Sequence[Result]) -> list[Result]:
+        return viewable(results, self._viewer)
 
     def _stored(self, keys: Key | Iterable[Key]) -> tuple[list[str], Snapshot, Ids]:
         """The keys, a snapshot that has them all, and their slots in it."""

@@ -12,7 +12,7 @@ from huesift.describe.voters import Method
 from huesift.images import described
 from huesift.index.arguments import Ids, Image, require_many
 from huesift.index.handle import Handle
-from huesift.results import Hit
+from huesift.results import Hit, Results
 from huesift.search.prefilter import prefilter
 from huesift.store import Conditions
 from huesift.workers.threads import thread_map
@@ -78,7 +78,7 @@ class Searches(Handle):
 
         rows, (snapshot, allowed) = self._rows(images), self._filtered(where, unless)
         wanted, cores = page(snapshot, allowed, k, offset), self._workers.count
-        return rank(
+        found = rank(
             snapshot,
             rows,
             wanted,
@@ -88,6 +88,7 @@ class Searches(Handle):
             workers=cores,
             allowed=allowed,
         )
+        return Results(map(self._shown, found))
 
     def search_colours(
         self,
@@ -116,7 +117,7 @@ class Searches(Handle):
         snapshot, allowed = self._filtered(where, unless)
         wanted = page(snapshot, allowed, k, offset)
         slots, scores = rank_by_colour(snapshot, query, wanted.stop, allowed)
-        return as_hits(snapshot, slots[wanted], scores[wanted])
+        return self._shown(as_hits(snapshot, slots[wanted], scores[wanted]))
 
     def prefilter(
         self,

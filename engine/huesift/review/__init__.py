@@ -3,7 +3,7 @@
 from huesift.review.applying import apply_plan, undo_moves
 from huesift.review.folders import Elsewhere, Folder, folder_record, rank_folders
 from huesift.review.groups_file import group_record, placement_record, swept_folders
-from huesift.review.lists import KeyLists, key_lists, write_list
+from huesift.review.lists import KeyLists, audit_lists, key_lists, write_list
 from huesift.review.planning import forecast_moves, plan_moves
 from huesift.review.steps import Forecast, Plan, Step
 
@@ -15,6 +15,7 @@ __all__ = [
     "Plan",
     "Step",
     "apply_plan",
+    "audit_lists",
     "folder_record",
     "forecast_moves",
     "group_record",

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huesift.copies.files import files_at, identity
+from huesift.decode.limits import is_damage
 from huesift.errors import InputError
-from huesift.results import Copy, Group
+from huesift.results import Audit, Copy, Group
 
 if TYPE_CHECKING:
     from huesift.store import Snapshot, Store
@@ -29,11 +30,12 @@ class _Index(Protocol):
 
 
 class KeyLists(NamedTuple):
-    """The images of a sweep, sorted. Unreadable files are on neither list."""
+    """The images of a sweep, sorted."""
 
-    keep: list[str]  #: all that are no copy, which includes similar pictures, collages and screenshots
+    keep: list[str]  #: includes similar pictures, collages, and files of a kind that is not read
     drop: list[str]
-    shared: int  #: how many more are the reference's own files
+    broken: int = 0  #: how many of `drop` are there only for being damaged
+    shared: int = 0  #: how many more are the reference's own files
 
 
 def key_lists(
@@ -46,7 +48,6 @@ def key_lists(
     """What to keep and what to drop, given the groups from `index.duplicates(ids=ids, against=against)`."""
     snapshot, slots = _rows(index, ids)
     shared = 0 if ids is None else len(ids) - len(slots)  # one index has one row for all names of a file
-    slots = slots[snapshot.take("broken", slots) == 0]
     copies = {copy.key for group in groups for copy in group.copies if _is_spare(copy, group)}
     keys = np.array(snapshot.keys(slots), object)
     dropped, known = np.array([key in copies for key in keys], bool), np.zeros(len(slots), bool)
@@ -56,7 +57,19 @@ def key_lists(
         others = others[np.isin(theirs.take("digest", others)[:, 0], digests[~dropped])]
         others = others.compress([bool(identity(file)) for file in files_at(theirs, others)])
         known = ~dropped & np.isin(digests, theirs.take("digest", others)[:, 0])
-    return KeyLists(sorted(keys[~dropped & ~known]), sorted(keys[dropped]), shared + int(known.sum()))
+    broken = ~dropped & ~known & (snapshot.take("broken", slots) != 0)
+    broken[broken] = [is_damage(note) for note in snapshot.notes(slots[broken])]
+    dropped |= broken
+    return KeyLists(
+        sorted(keys[~dropped & ~known]), sorted(keys[dropped]), int(broken.sum()), shared + int(known.sum())
+    )
+
+
+def audit_lists(index: _Index, audits: Sequence[Audit], *, ids: Ids | None = None) -> KeyLists:
+    """What to keep and what to drop, given the result of `index.audit(ids=ids)`."""
+    snapshot, slots = _rows(index, ids)
+    faulty = {each.key for each in audits}
+    return KeyLists(sorted(set(snapshot.keys(slots)) - faulty), sorted(faulty))
 
 
 def _is_spare(copy: Copy, group: Group) -> bool:
@@ -68,7 +81,7 @@ def _is_spare(copy: Copy, group: Group) -> bool:
 
 def _rows(index: _Index, ids: Ids | None) -> tuple["Snapshot", Ids]:
     snapshot = index.store.snapshot()
-    slots = snapshot.slots() if ids is None else snapshot.find_ids(ids)
+    slots = snapshot.matching(broken=True).slots if ids is None else snapshot.find_ids(ids)
     return snapshot, slots[slots >= 0]
 
 
