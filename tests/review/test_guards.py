@@ -338,6 +338,29 @@ def test_a_photos_library_is_neither_scanned_nor_changed(clear, photos, scene):
     assert huesift("dedup", photos, "--format", "jsonl").stdout == ""
 
 
+@pytest.mark.parametrize(
+    ("folder", "beside", "whole"),
+    [
+        ("page_files", "page.html", "page.html"),
+        ("Seite-Dateien/bilder", "Seite.htm", "Seite.htm"),
+        ("notes.assets", "notes.md", "notes.md"),
+        ("Viewer.app/Contents/Resources", "other.txt", "Viewer.app"),
+        ("letter/word/media", "letter/[Content_Types].xml", "letter"),
+    ],
+)
+def test_a_part_of_a_page_or_bundle_neither_moves_nor_stands_in(clear, photos, folder, beside, whole):
+    loose, part = put(photos / "loose.jpg"), put(photos / folder / "part.jpg")
+    put(photos / beside, b"<img>")
+    assert clear(record(loose, part)) == {"part.jpg": f"stay: it is a part of {whole}"}
+    assert clear(record(part, loose)) == {"loose.jpg": f"stay: its keeper is a part of {whole}"}
+
+
+def test_a_folder_of_files_with_no_page_is_no_bundle(clear, photos):
+    twin = put(photos / "old_files" / "twin.jpg")
+    clear(record(put(photos / "keep.jpg"), twin))
+    assert not twin.exists()
+
+
 def sweep(*args):
     result = huesift("dedup", *args, "--format", "jsonl", "--workers", 1)
     assert result.exit_code == 0, result.stderr

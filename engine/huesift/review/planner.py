@@ -15,6 +15,7 @@ from huesift.copies.proof.surplus import OWN_PIXELS
 from huesift.copies.proving import listed
 from huesift.results import LEVELS, Progress
 from huesift.review.attributes import notes_beyond
+from huesift.review.bundles import Bundles
 from huesift.review.contents import Contents, Likeness
 from huesift.review.groups_file import MOVE, NOT_A_COPY, Entry, ListedGroup, pairs_marked, pictures
 from huesift.review.guards import Pins, held_back, unreachable
@@ -60,7 +61,7 @@ class Planner:
         self, groups: Sequence[ListedGroup], level: str, contents: Contents, progress: Progress
     ) -> None:
         self.marked = frozenset(pair for group in groups for pair in pairs_marked(group))
-        self._around = Surroundings()
+        self._around, self._bundles = Surroundings(), Bundles()
         self._groups, self._contents, self._seen = groups, contents, contents.seen
         self._kinds = LEVELS[: LEVELS.index(level) + 1]
         self._dismissed = self.marked | dismissed_pairs()
@@ -204,6 +205,9 @@ class Planner:
             return f'the pair was marked "{NOT_A_COPY}"'
         if case.confirmed:
             return None
+        for who, place in (("it", self._around.entry(copy.path)), ("its keeper", kept_at)):
+            if bundle := self._bundles.around(place):
+                return f"{who} is a part of {bundle}"
         ours, theirs = map(self._partners.labels, case.paths)
         labels = match_partners(ours, theirs, self._contents).lacking
         notes = [*notes_beyond(*case.paths), *(f"the labels in {os.path.basename(path)}" for path in labels)]
