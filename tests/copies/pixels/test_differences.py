@@ -161,3 +161,22 @@ def test_a_homography_is_followed():
     verdict = judge(PHOTO, jpeg(copy), warp.tangent())
     assert (verdict.kind, verdict.edits[0]) == ("edited", "perspective")
     assert max(verdict.warp.gap(warp)) < 0.003
+
+
+@pytest.mark.parametrize("zoom", [1, 17])
+def test_label_maps_in_bright_colours_differ_by_one_level(zoom):
+    colours = np.random.default_rng(0).integers(0, 255, (6, 3), np.uint8)
+    labels = colours[np.asarray(Image.fromarray(GRAY).filter(ImageFilter.GaussianBlur(6))) // 52]
+    other = labels + (labels == labels[50, 50]).astype(np.uint8)
+    labels, other = (each.repeat(zoom, 0).repeat(zoom, 1) for each in (labels, other))
+    assert judge(stored(labels), stored(other)).edits == ("values",)
+    assert judge(stored(labels), stored(labels, "BMP")).kind == "same"
+
+
+def test_deep_colour_differs_in_its_low_bits():
+    from imagecodecs import png_encode
+
+    deep = np.asarray(scene(1, (200, 160))) * np.uint16(257)
+    other = deep ^ np.random.default_rng(0).integers(0, 64, deep.shape, np.uint16)
+    assert judge(png_encode(deep), png_encode(other)).edits == ("values",)
+    assert judge(png_encode(deep), png_encode(deep, level=1)).kind == "same"

@@ -15,7 +15,7 @@ from huesift.copies.pixels.examining import Examined, examine
 from huesift.copies.pixels.keeper import prefer, prefer_by_file
 from huesift.copies.pixels.overlay import Overlay
 from huesift.copies.pixels.pyramid import CLOSE_SIDE, Content, Pyramid
-from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples
+from huesift.copies.pixels.samples import has_equal_pixels, has_equal_samples, has_other_values
 from huesift.copies.pixels.timeline import Timeline
 from huesift.copies.transform import IDENTITY, Polygon, Transform
 from huesift.copies.verdict import Verdict
@@ -100,6 +100,8 @@ def _examine_first_frames(rough: Overlay) -> Examined:
         evidence = replace(evidence, data_images=data_images)
     if not data_images and decide(evidence).kind != "same" and has_equal_pixels(*images):
         return Evidence(equal=True), Overlay(*images, IDENTITY), None
+    if not data_images and decide(evidence).kind == "same" and has_other_values(*images):
+        evidence = replace(evidence, data_images=1)
     return evidence, overlay, pair
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.pixels.pyramid import Content, Pyramid
 from huesift.decode import decode, raw_frames
+from huesift.decode.picture import MAX_LABELS
 
 #: Two ways of reducing equal pixels give mean colours within this many levels.
 _REDUCING = 1.0
@@ -38,6 +39,27 @@ def has_equal_samples(first: Pyramid, second: Pyramid) -> bool:
         ours is not None and theirs is not None and np.array_equal(ours, theirs, equal_nan=True)
         for ours, theirs in itertools.zip_longest(_bands(first.content), _bands(second.content))
     )
+
+
+def has_other_values(first: Pyramid, second: Pyramid) -> bool:
+    """Whether two lossless stills of one size differ in numbers that may be data: deep samples, or a few colours."""
+    one, two = first.picture, second.picture
+    if not (first.is_lossless and second.is_lossless and one.frames == two.frames == 1):
+        return False
+    if (one.width, one.height) != (two.width, two.height):
+        return False
+    if min(one.depth, two.depth) > 8:
+        return not has_equal_samples(first, second)
+    return _has_few_colours(first) and _has_few_colours(second) and not has_equal_pixels(first, second)
+
+
+def _has_few_colours(image: Pyramid) -> bool:
+    from PIL import Image
+
+    pixels = image.picture.pixels
+    if image.reduction > 1 and (pixels[::8, 1:] == pixels[::8, :-1]).mean() > 0.5:
+        pixels = decode(image.content).pixels  # it is mostly flat, and reducing has blended its edges
+    return bool(Image.fromarray(pixels).getcolors(MAX_LABELS))
 
 
 def _bands(content: Content) -> Iterator[NDArray[Any]]:
