@@ -75,6 +75,10 @@ class Keeping:
         """Sorts identical files, the one to keep first."""
         return self._standing(file)
 
+    def asked(self, file: File) -> tuple[Any, ...]:
+        """The part of the order that outranks the picture."""
+        return self._standing(file).asked
+
     def keeps_first(self, first: File, second: File, verdict: Verdict) -> bool:
         """Whether to keep the first of two files, given the verdict on them in this order."""
         mine, theirs = self._standing(first), self._standing(second)
@@ -100,7 +104,9 @@ class Keeping:
         columns = zip(
             _TIE_BREAKS, mine.ties, zip(*(standing.ties for standing in theirs), strict=True), strict=True
         )
-        return next((why for why, own, rest in columns if _leads(own, rest)), "its picture is as good as any")
+        sharper = any(verdict.kind == "similar" and verdict.detail < 0 for _, verdict in others)
+        last = "it has copies of its own" if sharper else "its picture is as good as any"
+        return next((why for why, own, rest in columns if _leads(own, rest)), last)
 
     def _standing(self, file: File) -> _Standing:
         member = file.member

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from huesift.copies.bursts import add_scenes
 from huesift.copies.checking import Checker
 from huesift.copies.clusters import Clusters, cluster
 from huesift.copies.collection import Collection, IndexRows
@@ -17,14 +18,13 @@ from huesift.copies.composites import attach_composites
 from huesift.copies.crowds import resolve_crowds
 from huesift.copies.dismissals import dismissed_pairs
 from huesift.copies.files import Files
-from huesift.copies.grounds import match_across_grounds, on_other_ground
 from huesift.copies.groups import build_groups
 from huesift.copies.keeper import Keeping
 from huesift.copies.matches import Matches, Nodes, as_links, ends, is_unmoved, matches_of, merged
-from huesift.copies.memory import Memory
+from huesift.copies.memory import Cache, Memory
 from huesift.copies.proving import Prover
 from huesift.copies.referee import Referee
-from huesift.copies.similar import add_similar
+from huesift.copies.similar import add_to_reference, find_scenes
 from huesift.errors import InputError
 from huesift.lazy import lazy
 from huesift.results import LEVELS, Group, Progress
@@ -110,14 +110,21 @@ class _Sweep:
                 also_shows = attach_composites(found, self._referee)
             members = set[int]().union(*found.values())
             clusters = {node: {} for node in clusters if node not in members} | found
-            same_as = self._same_as(matches, clusters)
             if self._level == "similar":
-                add_similar(clusters, self._queries, self._join, self._referee)
+                self._add_similar(clusters)
+            same_as = self._same_as(matches, clusters)
         if files.stale:
             _log.warning(
                 "files left out, as they have gone or changed since they were indexed: %d", len(files.stale)
             )
         return build_groups(clusters, same_as, also_shows, files, self._keeping, self._dismissed)
+
+    def _add_similar(self, clusters: Clusters) -> None:
+        if self._against:
+            add_to_reference(clusters, self._queries, self._join, self._referee)
+        else:
+            scenes = find_scenes(clusters, self._queries, self._join, self._referee)
+            add_scenes(clusters, scenes, self._referee, self._checker, Cache(self._memory.folder, "octaves"))
 
     def _find(self) -> tuple[Matches, Clusters]:
         """The matches whose images can be read, and their clusters. It searches only where `_recall` cannot answer."""
@@ -127,6 +134,8 @@ class _Sweep:
         matches, queries = (merged(), self._queries) if self._against else self._recall(scope)
         if len(queries):
             matches = merged(matches, self._discover(queries, np.zeros(len(collection), bool)))
+            from huesift.copies.grounds import match_across_grounds
+
             across = match_across_grounds(collection.columns, queries, self._targets, self._redescribe)
             matches = merged(matches, across) if len(across) else matches
         matches, clusters = self._merge_saturated(matches, self._cluster(matches), queries)
@@ -162,6 +171,8 @@ class _Sweep:
 
     def _redescribe(self, nodes: Nodes) -> list[NDArray[Any] | Failed]:
         """Each node's row on the other ground."""
+        from huesift.copies.grounds import on_other_ground
+
         readable = nodes[self._readable(matches_of(nodes, nodes, 0))].tolist()
         rows = self._checker.map(
             "reading transparent pictures", on_other_ground, [(node,) for node in readable]
@@ -192,10 +203,10 @@ class _Sweep:
         return matches, clusters
 
     def _same_as(self, matches: Matches, clusters: Clusters) -> dict[int, int]:
-        """Maps each edited member to a better member of its cluster that is `same` as it, if there is one."""
+        """Maps each edited or similar member to a better one of its cluster that is `same` as it, if there is one."""
         keeper = np.full(len(self._collection), -1)
         for node, members in clusters.items():
-            keeper[[member for member, verdict in members.items() if verdict.kind == "edited"]] = node
+            keeper[[member for member, verdict in members.items() if verdict.kind != "same"]] = node
         first, second = keeper[ends(matches)]
         links = as_links(matches[(first == second) & (first >= 0) & is_unmoved(matches)])
         inner = cluster(links, replace(self._referee, level="same"))

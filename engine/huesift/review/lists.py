@@ -74,9 +74,9 @@ def audit_lists(index: _Index, audits: Sequence[Audit], *, ids: Ids | None = Non
 
 def _is_spare(copy: Copy, group: Group) -> bool:
     """A file with other content is not made needless by one of its photos. With the reference's, it is a leak."""
-    return copy.kind != "similar" and (
-        not copy.other_content or copy.same_as is not None or group.keeper.reference
-    )
+    if copy.same_as is not None:
+        return True
+    return copy.kind != "similar" and (not copy.other_content or group.keeper.reference)
 
 
 def _rows(index: _Index, ids: Ids | None) -> tuple["Snapshot", Ids]:
