@@ -167,7 +167,7 @@ def test_a_homography_is_followed():
 def test_label_maps_in_bright_colours_differ_by_one_level(zoom):
     colours = np.random.default_rng(0).integers(0, 255, (6, 3), np.uint8)
     labels = colours[np.asarray(Image.fromarray(GRAY).filter(ImageFilter.GaussianBlur(6))) // 52]
-    other = labels + (labels == labels[50, 50]).astype(np.uint8)
+    other = labels + (labels == labels[50, 50]) * np.array([0, 0, 1], np.uint8)
     labels, other = (each.repeat(zoom, 0).repeat(zoom, 1) for each in (labels, other))
     assert judge(stored(labels), stored(other)).edits == ("values",)
     assert judge(stored(labels), stored(labels, "BMP")).kind == "same"
