@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -109,6 +109,7 @@ def search(
             f"{'--copies' if copies else '--colour'} takes no --method, --exact or --explain"
         )
     results: list[tuple[str, Sequence[Hit | Copy]]] = []
+    starts: list[tuple[Literal["file", "key", "colours"], dict[str, float]]] = []  # for the report
     with (
         make_workers(workers) as pool,
         huesift.Index.open(index_path, workers=pool) as index,
@@ -120,6 +121,7 @@ def search(
                 colours, k, offset=offset, ignore_background=ignore_background, **filters
             )
             results.append((query, hits))
+            starts.append(("colours", colours))
         stats = index.stats()
         described = query_batches(images, index.classes, pool, quick=stats.without_keypoints == stats.images)
         for names, queries in itertools.chain([(keys, list(map(index.descriptor, keys)))], described):
@@ -129,14 +131,17 @@ def search(
             else:
                 options = {"offset": offset, "method": method, "exact": exact, "explain": explain}
                 found = index.search_many(queries, k, **options | filters)
+            if report is not None:
+                starts += [("key" if names is keys else "file", query.colours) for query in queries]
             for result in zip(names, found, strict=True):
                 results.append(result)
                 progress("searching", len(results), None if "-" in images else len(images) + len(keys))
         if report is not None:
-            from huesift.report import write_search_report
+            from huesift.report import Query, write_search_report
 
+            shown = [(Query(name, *start), hits) for (name, hits), start in zip(results, starts, strict=True)]
             write_search_report(
-                report, results, snapshot=index.store.snapshot(), workers=pool, progress=progress
+                report, shown, snapshot=index.store.snapshot(), workers=pool, progress=progress, offset=offset
             )
     extra = ["kind", "edits"] if copies else ["ranks"] if explain else []
     records: Iterable[dict[str, Any]] = (

@@ -1,28 +1,38 @@
-"""One HTML file that shows groups or search results, offline. The page itself is in `page/`."""
+"""One HTML file that shows groups, search results or flagged images, offline."""
 
-import base64
-import hashlib
-import itertools
-import json
+import contextlib
 import os
-import string
-from collections.abc import Sequence
-from importlib import resources
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
-from huesift.report.thumbnails import Thumbnails
+from huesift.describe.colours import parse_colour
+from huesift.report.answers import Answers
+from huesift.report.document import Document
+from huesift.report.members import by_doubt, holdings, placed, shown, warp_of
+from huesift.report.previews import Pair, Previews, Source, find_sources
 from huesift.results import Copy, Group, Hit, Progress, silent
-from huesift.review.groups_file import file_record, group_record
+from huesift.review.groups_file import group_record, placement_record
 from huesift.review.steps import Step
+from huesift.sources.content import Ref
+from huesift.sources.entries import ORIGINS, is_url
 from huesift.workers.pool import Workers
 
 if TYPE_CHECKING:
     from huesift.store import Snapshot
 
-#: Thumbnails in one script element. The page splits only those that it shows.
-_CHUNK = 256
-#: An outline whose corners all lie this near the frame's (as shares of it), or beyond, shows nothing.
-_FULL_FRAME = 0.015
+#: The folders that a page opens with, and the names listed for each.
+_MOST_FOLDERS, _MOST_NAMES = 100, 50
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """What a search started from: a file's path, an indexed image's key, or colours alone."""
+
+    name: str
+    by: Literal["file", "key", "colours"] = "file"
+    #: Shares by colour name: those asked for, or the image's own (`Descriptor.colours`).
+    colours: Mapping[str, float] = field(default_factory=dict)
 
 
 def write_dedup_report(
@@ -34,101 +44,170 @@ def write_dedup_report(
     progress: Progress = silent,
     swept: Sequence[str] = (),
     steps: Sequence[Step] = (),
+    folders: Sequence[Mapping[str, Any]] = (),
 ) -> None:
     """Write the page on which `groups` are reviewed. Each image is looked up in the snapshots in turn.
 
-    `steps` are those of a forecast or a plan: each card then says what `apply` would do without a review.
+    `swept` are the folders in which `apply` looks for links. `steps`, from `forecast_moves` on these groups, save
+    working that out again. The page opens with `folders`, each from `review.folder_record`.
+
+    Example:
+        write_dedup_report("copies.html", index.duplicates(), snapshot=index.store.snapshot(), workers=Workers())
     """
-    planned = {
-        step.path: {name: getattr(step, name) for name in ("action", "reason", "holds")} for step in steps
-    }
-    keys = [member.key for group in groups for member in (group.keeper, *group.copies)]
-    thumbnails = Thumbnails(keys, _all(snapshot))
-    items = [
-        {
-            "record": group_record(group),
-            "thumbs": [thumbnails.of_key.get(member.key, -1) for member in (group.keeper, *group.copies)],
-            "outlines": [_outline(copy) for copy in group.copies],
-            "steps": [planned.get(copy.key) for copy in group.copies],
-        }
+    answers = Answers(groups, swept, steps, workers, progress)
+    sources = find_sources(
+        [one.key for group in groups for one in (group.keeper, *group.copies)], _all(snapshot)
+    )
+    pairs = {
+        (group.keep, copy.key): (
+            copy,
+            Pair(
+                sources[group.keep],
+                sources[copy.key],
+                None if answers.is_redundant(copy, group.keeper) else warp_of(copy),
+            ),
+        )
         for group in groups
-    ]
-    _write(path, {"mode": "dedup", "swept": list(swept), "items": items}, thumbnails, workers, progress)
+        for copy in group.copies
+        if group.keep in sources and copy.key in sources
+    }
+    with _document(path) as document:
+        previews = Previews(document, list(sources.values()), by_doubt(list(pairs.values())))
+        previews.render(workers, progress)
+        items = []
+        for group in groups:
+            members = [shown(sources.get(one.key), previews) for one in (group.keeper, *group.copies)]
+            for member, one in zip(members, (group.keeper, *group.copies), strict=True):
+                if ties := answers.ties(one):
+                    member["ties"] = ties
+            for member, copy in zip(members[1:], group.copies, strict=True):
+                _, pair = pairs.get((group.keep, copy.key), (None, None))
+                member |= placed(copy, pair, previews) | answers.of(copy, group.keeper)
+                member |= holdings(copy, group.keeper, pair, previews, answers)
+            items.append({"record": group_record(group), "members": members})
+        summary = list(map(_shortened, folders[:_MOST_FOLDERS]))
+        document.finish(
+            {"mode": "dedup", "swept": list(swept), "items": items, "disk": answers.disk, "folders": summary}
+        )
 
 
 def write_search_report(
     path: str | os.PathLike[str],
-    results: Sequence[tuple[str, Sequence[Hit | Copy]]],
+    results: Sequence[tuple[str | Query, Sequence[Hit | Copy]]],
     *,
     snapshot: "Snapshot | Sequence[Snapshot]",
     workers: Workers,
     progress: Progress = silent,
+    offset: int = 0,
 ) -> None:
-    """Write a page with each query, given by its path, beside what it found."""
-    keys = [hit.key for _, hits in results for hit in hits]
-    thumbnails = Thumbnails(keys, _all(snapshot), [query for query, _ in results])
-    items = [
-        {
-            "record": {
-                "keep": query,
-                "copies": [_hit_record(hit) for hit in hits],
-                "files": {hit.key: file_record(hit) for hit in hits if isinstance(hit, Copy)},
-            },
-            "thumbs": [thumbnails.of_file[query], *(thumbnails.of_key.get(hit.key, -1) for hit in hits)],
-            "outlines": [_outline(hit) if isinstance(hit, Copy) else None for hit in hits],
-        }
-        for query, hits in results
+    """Write a page with each query, a `Query` or a file's path, beside what it found. Ranks start after `offset`.
+
+    Example:
+        results = [("beach.jpg", index.search("beach.jpg"))]
+        write_search_report("found.html", results, snapshot=index.store.snapshot(), workers=Workers())
+    """
+    found = [(Query(query) if isinstance(query, str) else query, hits) for query, hits in results]
+    keys = [query.name for query, _ in found if query.by == "key"]
+    sources = find_sources(keys + [hit.key for _, hits in found for hit in hits], _all(snapshot))
+    starts = [
+        {"file": Source(query.name), "key": sources.get(query.name), "colours": None}[query.by]
+        for query, _ in found
     ]
-    _write(path, {"mode": "search", "items": items}, thumbnails, workers, progress)
+    pairs = {
+        (number, hit.key): (hit, Pair(start, sources[hit.key], warp_of(hit)))
+        for number, (start, (_, hits)) in enumerate(zip(starts, found, strict=True))
+        for hit in hits
+        if start and isinstance(hit, Copy) and hit.key in sources
+    }
+    with _document(path) as document:
+        previews = Previews(
+            document, [*filter(None, starts), *sources.values()], by_doubt(list(pairs.values()))
+        )
+        previews.render(workers, progress)
+        items = []
+        for number, (start, (query, hits)) in enumerate(zip(starts, found, strict=True)):
+            swatches = [(name, parse_colour(name).swatch(), share) for name, share in query.colours.items()]
+            members = [shown(start, previews) | {"swatches": swatches, "by": query.by}]
+            for rank, hit in enumerate(hits, offset + 1):
+                _, pair = pairs.get((number, hit.key), (None, None))
+                placing = placed(hit, pair, previews) if isinstance(hit, Copy) else {"warp": "none"}
+                own = {"rank": rank, "own": _is_own(query, hit.key)}
+                members.append(shown(sources.get(hit.key), previews) | placing | own)
+            files = {hit.key: _file(sources.get(hit.key)) | {"meta": hit.meta} for hit in hits}
+            record = {
+                "keep": query.name,
+                "copies": list(map(_hit_record, hits)),
+                "files": {query.name: _file(start)} | files,
+            }
+            items.append({"record": record, "members": members})
+        document.finish({"mode": "search", "items": items})
+
+
+def write_gallery(
+    path: str | os.PathLike[str],
+    sections: Sequence[tuple[str, Sequence[tuple[str, str]]]],
+    *,
+    snapshot: "Snapshot",
+    workers: Workers,
+    progress: Progress = silent,
+) -> None:
+    """Write a page of indexed images. Each section is a title and its images, each a key and a note.
+
+    Example:
+        sections = [("blurred", [("/photos/a.jpg", "sharpness 0.02")])]
+        write_gallery("flagged.html", sections, snapshot=index.store.snapshot(), workers=Workers())
+    """
+    sources = find_sources([key for _, images in sections for key, _ in images], [snapshot])
+    metadata = dict(zip(sources, snapshot.metadata(snapshot.find_keys(sources)), strict=True))
+    with _document(path) as document:
+        previews = Previews(document, list(sources.values()))
+        previews.render(workers, progress)
+        items = []
+        for title, images in sections:
+            record = {
+                "keep": title,
+                "copies": [{"path": key, "note": note} for key, note in images],
+                "files": {key: _file(sources.get(key)) | {"meta": metadata.get(key)} for key, _ in images},
+            }
+            members = [shown(sources.get(key), previews) | {"warp": "none"} for key, _ in images]
+            items.append({"record": record, "members": [{}, *members]})
+        document.finish({"mode": "gallery", "items": items})
+
+
+@contextlib.contextmanager
+def _document(path: str | os.PathLike[str]) -> Iterator[Document]:
+    with open(path, "w", encoding="utf-8", newline="\n") as file:
+        yield Document(file)
 
 
 def _all(snapshot: "Snapshot | Sequence[Snapshot]") -> Sequence["Snapshot"]:
     return snapshot if isinstance(snapshot, Sequence) else [snapshot]
 
 
+def _shortened(folder: Mapping[str, Any]) -> dict[str, Any]:
+    counts = {f"{name}_count": len(folder[name]) for name in ("only_here", "unchecked")}
+    return {
+        **folder,
+        **counts,
+        **{name: folder[name][:_MOST_NAMES] for name in ("also_in", "only_here", "unchecked")},
+    }
+
+
+def _file(source: Source | None) -> dict[str, Any]:
+    if source is None:
+        return {}
+    if not isinstance(ref := source.content, Ref):
+        return {"origin": "url" if is_url(ref) else "file"}
+    return {"size": ref.size, "width": source.width, "height": source.height, "origin": ORIGINS[ref.origin]}
+
+
 def _hit_record(hit: Hit | Copy) -> dict[str, Any]:
-    more = {"kind": hit.kind, "edits": hit.edits} if isinstance(hit, Copy) else {}
+    more = {"kind": hit.kind, "edits": hit.edits, **placement_record(hit)} if isinstance(hit, Copy) else {}
     return {"path": hit.key, "score": float(hit.score), **more}
 
 
-def _outline(copy: Copy) -> list[list[float]] | None:
-    if all(min(value, 1 - value) < _FULL_FRAME for corner in copy.outline for value in corner):
-        return None
-    return [[round(float(value), 3) for value in corner] for corner in copy.outline]
-
-
-def _write(
-    path: str | os.PathLike[str],
-    data: dict[str, Any],
-    thumbnails: Thumbnails,
-    workers: Workers,
-    progress: Progress,
-) -> None:
-    page = resources.files(__package__) / "page"
-    style = (page / "report.css").read_text("utf-8")
-    script = "".join((page / name).read_text("utf-8") for name in ("model.js", "cards.js", "app.js"))
-    # With "<" escaped, no name can end the element that holds it.
-    text = json.dumps({**data, "chunk": _CHUNK}, separators=(",", ":")).replace("<", "\\u003c")
-    fields = {
-        "style": style,
-        "script": script,
-        "style_hash": _digest(style),
-        "script_hash": _digest(script),
-        "data": text,
-        "data_hash": _digest(text),
-    }
-    head, tail = (page / "report.html").read_text("utf-8").split("$thumbnails")
-    with open(path, "w", encoding="utf-8", newline="\n") as file:
-        file.write(string.Template(head).substitute(fields))
-        rendered = thumbnails.render(workers)
-        for number in itertools.count():
-            chunk = list(itertools.islice(rendered, _CHUNK))
-            if not chunk:
-                break
-            file.write(f'<script type="text/plain" id="thumbs-{number}">{",".join(chunk)}</script>\n')
-            progress("thumbnails", number * _CHUNK + len(chunk), len(thumbnails))
-        file.write(string.Template(tail).substitute(fields))
-
-
-def _digest(text: str) -> str:
-    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+def _is_own(query: Query, key: str) -> bool:
+    """Whether a hit is the very file that was searched for, under any of its names."""
+    with contextlib.suppress(OSError, ValueError):
+        return key == query.name or (query.by == "file" and os.path.samefile(query.name, key))
+    return False

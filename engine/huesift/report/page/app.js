@@ -1,274 +1,239 @@
+// Actions, keys and clicks.
 
-// Filters, pages, the cursor and the keyboard. Only one page of groups is ever in the document.
+function commit(changes) {
+  change(changes, current);
+  relist();
+}
 
-const PAGE_SIZE = 25;
-const CARDS_AT_ONCE = 24;
-const ORDERS = {
-  found: (group) => group.number,
-  space: (group) => -group.copies.reduce((sum, copy) => sum + copy.file.size, 0),
-  doubt: (group) => group.members.reduce((low, member) => Math.min(low, member.entry.score), 1),
+/** Confirm the group's copies that are in sight, then go to its next one that is not, or else onwards. */
+function confirmGroup() {
+  const { group } = current;
+  const waiting = group.passing.filter(canConfirm);
+  const seen = waiting.filter(inSight);
+  const guarded = group.passing.filter((copy) => inSight(copy) && isOpen(copy) && !isConfirmable(copy));
+  const after = byId("zoom").open ? group.passing[group.passing.indexOf(current) + 1] : waiting.find((copy) => !seen.includes(copy));
+  const next = after ?? listed[row + 1]?.passing[0];
+  commit(seen.flatMap((copy) => deciding(copy, "move")));
+  if (guarded.length) announce(printable(`Not confirmed: ${inWords(guarded.map((copy) => baseName(copy.path)))}. See what each has of its own, and use Move on it.`));
+  if (next?.group.passing.includes(next)) goTo(next);
+}
+
+function showMore() {
+  cardLimits.set(current.group, shown(current.group).length + MORE_CARDS);
+  drawPage();
+}
+
+/** Do `action` to the image, or the group, under the cursor. */
+function act(action) {
+  const { group } = current;
+  if (action === "more") return showMore();
+  if (action === "confirm") return confirmGroup();
+  if (action === "dismiss") return commit(group.passing.flatMap((copy) => deciding(copy, "not a copy")));
+  if (current === group.keeper || (action === "move" && !current.movable)) return undefined;
+  if (action === "keeper") return commit(keeping(current));
+  return commit(deciding(current, current.decision === action ? undefined : action));
+}
+
+/** If the cursor has been scrolled away, bring it to a card in sight. Returns whether it was in sight already. */
+function catchUp() {
+  if (inSight(current)) return true;
+  const members = [...cards.keys()].filter(inSight);
+  if (members.length) point(members.find((member) => member !== member.group.keeper) ?? members[0]);
+  else goTo(current);
+  focusCursor();
+  return false;
+}
+
+const onSeen = (action) => (event) => {
+  if (!reviewing || !current || event.repeat) return;
+  if (catchUp()) act(action);
+  else announce("Nothing was decided, since the marked image was out of sight. Press the key again for this one.");
+  focusCursor();
 };
 
-const byId = (id) => document.getElementById(id);
-const hiddenKinds = new Set();
-const cardLimits = new Map();
-const sections = new Map(); // the groups on this page, and their elements
-let listed = []; // the groups that pass the filters
-let row = 0; // the cursor: a place in `listed`
-let column = 0; // and a place among that group's cards
+const stepping = (target) => () => current && catchUp() && goTo(target());
 
-const undecided = (copy) => copy.movable && !copy.decision;
-const passing = (group) => group.copies.filter((copy) => !hiddenKinds.has(copy.kind));
-const shown = (group) => [group.keeper, ...passing(group).slice(0, cardLimits.get(group) ?? CARDS_AT_ONCE)];
-// A similar image is another picture, so it moves only when it is picked out by itself.
-const confirmable = (group) => shown(group).slice(1).filter((copy) => undecided(copy) && copy.kind !== "similar");
-const current = () => listed[row] && shown(listed[row])[column];
-
-function filter() {
-  const text = byId("text").value.toLowerCase();
-  const open = byId("undecided").checked;
-  const passes = (group) =>
-    (!group.copies.length || passing(group).some((copy) => !open || undecided(copy))) &&
-    (!text || group.members.some((member) => member.path.toLowerCase().includes(text)));
-  const rank = ORDERS[byId("order").value];
-  const ranked = groups.filter(passes).map((group) => [rank(group), group]);
-  listed = ranked.sort((a, b) => a[0] - b[0]).map(([, group]) => group);
-  row = column = 0;
-  drawPage();
-  drawSummary();
-}
-
-function drawSummary() {
-  const counts = new Map();
-  let copies = 0, freed = 0, reviewed = 0;
-  for (const group of groups) {
-    for (const copy of group.copies) counts.set(copy.kind, (counts.get(copy.kind) ?? 0) + 1);
-    copies += group.copies.length;
-    freed += group.freed;
-    reviewed += group.touched;
-  }
-  const bold = (text) => element("b", {}, text);
-  const parts = reviewing
-    ? [bold(counted(groups.length, "group")), ` · ${counted(copies, "copy", "copies")} · up to `, bold(byteSize(freed)),
-       ` to free · ${reviewed.toLocaleString("en")} reviewed`]
-    : [bold(counted(groups.length, "query", "queries")), ` · ${counted(copies, "result")}`];
-  if (listed.length < groups.length) parts.push(` · ${listed.length.toLocaleString("en")} shown`);
-  byId("summary").replaceChildren(...parts);
-  for (const button of byId("kinds").children) {
-    const { kind } = button.dataset;
-    button.hidden = !counts.has(kind);
-    button.textContent = `${kind} ${(counts.get(kind) ?? 0).toLocaleString("en")}`;
-    button.setAttribute("aria-pressed", !hiddenKinds.has(kind));
-  }
-}
-
-function drawPage() {
-  const page = Math.floor(row / PAGE_SIZE);
-  const pages = Math.max(1, Math.ceil(listed.length / PAGE_SIZE));
-  sections.clear();
-  for (const group of listed.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE)) {
-    sections.set(group, element("section", { class: "group" }));
-    drawGroup(group);
-  }
-  const nothing = groups.length ? "Nothing matches these filters." : reviewing ? "No copies were found." : "No results.";
-  byId("groups").replaceChildren(...(listed.length ? sections.values() : [element("p", { class: "empty" }, nothing)]));
-  Object.assign(byId("page"), { value: page + 1, max: pages });
-  byId("pages").textContent = `of ${pages.toLocaleString("en")}`;
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = byId("onward").hidden = page === pages - 1;
-  byId("confirm-page").hidden = !listed.length;
-  scrollTo(0, 0);
-  drawCursor();
-}
-
-function drawGroup(group) {
-  const section = sections.get(group);
-  if (!section) return;
-  const members = shown(group);
-  const more = passing(group).length + 1 - members.length;
-  const filtered = group.members.length - members.length - more;
-  const facts = [reviewing ? counted(group.copies.length, "copy", "copies") : counted(group.copies.length, "result")];
-  if (filtered) facts.push(`${filtered} hidden by the filter`);
-  if (group.freed && reviewing) facts.push(`${byteSize(group.freed)} to free`);
-  section.style.setProperty("--cards", members.length);
-  section.replaceChildren(
-    element(
-      "div",
-      { class: "heading" },
-      element("h2", {}, `${reviewing ? "Group" : "Query"} ${(group.number + 1).toLocaleString("en")}`),
-      element("span", {}, facts.join(" · ")),
-      reviewing && element("button", { "data-action": "confirm", title: "Confirm the undecided copies (Enter)" }, "Confirm"),
-      reviewing && element("button", { "data-action": "dismiss" }, "None is a copy"),
-    ),
-    element(
-      "div",
-      { class: "cards" },
-      ...members.map((member) => card(group, member)),
-      more && element("button", { "data-action": "more" }, `${more.toLocaleString("en")} more`),
-    ),
-  );
-}
-
-function drawCursor() {
-  document.querySelector(".current")?.classList.remove("current");
-  const group = listed[row];
-  if (!group) return undefined;
-  column = Math.max(0, Math.min(column, shown(group).length - 1));
-  const node = sections.get(group).querySelectorAll(".card")[column];
-  node.classList.add("current");
-  if (byId("zoom").open) drawZoom();
-  return node;
-}
-
-function drawZoom() {
-  const group = listed[row];
-  const copy = shown(group)[Math.max(column, 1)];
-  const outline = group.keeper.at === 0 ? copy?.outline : null;
-  byId("zoom").replaceChildren(card(group, group.keeper, outline), ...(copy ? [card(group, copy)] : []));
-}
-
-function toggleZoom() {
-  if (byId("zoom").open) return byId("zoom").close();
-  if (column === 0) goTo(row, 1);
-  drawZoom();
-  byId("zoom").showModal();
-  document.activeElement.blur();
-}
-
-function goTo(newRow, newColumn) {
-  if (!listed.length) return;
-  row = Math.max(0, Math.min(newRow, listed.length - 1));
-  column = newColumn;
-  if (column >= shown(listed[row]).length && column <= passing(listed[row]).length) act("more");
-  if (!sections.has(listed[row])) drawPage();
-  drawCursor().scrollIntoView({ block: "nearest" });
+/** The member `step` places on, in this group or the next. */
+function beside(step) {
+  const { group } = current;
+  const members = byId("zoom").open || data.mode === "gallery" ? group.passing : [group.keeper, ...group.passing];
+  const other = listed[row + step]?.passing;
+  return members[members.indexOf(current) + step] ?? other?.at(step > 0 ? 0 : -1);
 }
 
 function goToPage(page) {
-  const last = Math.ceil(listed.length / PAGE_SIZE) - 1;
-  goTo(Math.max(0, Math.min(page, last)) * PAGE_SIZE, 0);
+  goTo(headOf(Math.min(page, Math.ceil(listed.length / PAGE_SIZE) - 1) * PAGE_SIZE));
   drawPage();
 }
 
 const turnPage = (step) => goToPage(Math.floor(row / PAGE_SIZE) + step);
 
-function commit(changes) {
-  change(changes);
-  for (const [group] of changes) drawGroup(group);
-  drawSummary();
-  drawCursor();
-}
-
-/** Do `action` to the image, or the group, under the cursor. Only images on show are ever decided. */
-function act(action) {
-  const group = listed[row];
-  const member = current();
-  if (action === "more") {
-    cardLimits.set(group, shown(group).length - 1 + 4 * CARDS_AT_ONCE);
-    drawGroup(group);
-    drawCursor();
-  } else if (!reviewing) {
-    return;
-  } else if (action === "confirm") {
-    commit([[group, group.deciding(confirmable(group), "move")]]);
-  } else if (action === "dismiss") {
-    commit([[group, group.deciding(shown(group), "not a copy")]]);
-  } else if (member === group.keeper) {
-    return;
-  } else if (action === "keeper") {
-    column = 0;
-    commit([[group, group.keeping(member)]]);
-  } else {
-    commit([[group, group.deciding([member], member.decision === action ? undefined : action)]]);
-  }
-}
-
 function takeBack() {
-  const group = undo();
-  for (const onPage of sections.keys()) drawGroup(onPage);
-  drawSummary();
-  goTo(listed.includes(group) ? listed.indexOf(group) : row, column);
+  if (!undoSteps.length) return;
+  const path = undo();
+  relist();
+  const isThere = (member) => member.path === path;
+  const group = listed.find((one) => one.members.some(isThere));
+  if (group) goTo(group.passing.find(isThere) ?? group.keeper);
+  else announce(path ? printable(`Undone at ${baseName(path)}, which the filters hide.`) : "Undone.");
+}
+
+function toggleViewer() {
+  if (byId("zoom").open) return byId("zoom").close();
+  if (!current) return undefined;
+  viewer.copy = null;
+  byId("zoom").showModal();
+  drawCursor();
+  return focusCursor();
 }
 
 function download() {
   if (!reviewing) return;
-  const href = URL.createObjectURL(groupsFile());
-  element("a", { href, download: "decisions.jsonl" }).click();
+  element("a", { href: URL.createObjectURL(groupsFile()), download: "decisions.jsonl" }).click();
   unsaved = false;
+  drawSummary();
+  showPlan();
+}
+
+async function load(input) {
+  const [file] = input.files;
+  try {
+    const { all, known } = loadDecisions(await file.text());
+    announce(`Loaded ${counted(known, "decision")}.` + (all > known ? ` ${figure(all - known)} more are about files that are not in this report.` : ""));
+  } catch {
+    announce(printable(`Nothing was loaded: ${file.name} is not a groups file in UTF-8.`));
+  }
+  input.value = "";
+  relist();
 }
 
 const KEYS = {
-  arrowdown: () => goTo(row + 1, Math.min(column, 1)),
-  arrowup: () => goTo(row - 1, Math.min(column, 1)),
-  arrowright: () => goTo(row, column + 1),
-  arrowleft: () => goTo(row, column - 1),
+  arrowdown: stepping(() => headOf(row + 1)),
+  arrowup: stepping(() => headOf(row - 1)),
+  arrowright: stepping(() => beside(1)),
+  arrowleft: stepping(() => beside(-1)),
   "]": () => turnPage(1),
   "[": () => turnPage(-1),
-  " ": toggleZoom,
+  " ": () => current && (catchUp(), toggleViewer()),
   "/": () => byId("text").focus(),
   "?": () => byId("help").showModal(),
-  m: () => act("move"),
-  l: () => act("keep"),
-  x: () => act("not a copy"),
-  k: () => act("keeper"),
+  m: onSeen("move"),
+  l: onSeen("keep"),
+  x: onSeen("not a copy"),
+  k: onSeen("keeper"),
+  enter: onSeen("confirm"),
   u: takeBack,
   d: download,
-  enter: () => {
-    act("confirm");
-    goTo(row + 1, 1);
-  },
+};
+const VIEWER_KEYS = {
+  f: flip,
+  n: () => lookAtPlace(viewer.place + 1),
+  "+": () => zoomBy(2),
+  "=": () => zoomBy(2),
+  "-": () => zoomBy(0.5),
+  0: () => lookAtPlace(-1),
 };
 
 function onKey(event) {
+  const { target } = event;
   const key = event.key.toLowerCase();
-  const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key); // AltGr types brackets
-  if (event.target.matches("input:not([type=checkbox]), select")) {
-    if (key === "escape" || key === "enter") event.target.blur();
+  if (target.matches("#text, #page")) {
+    if (key === "escape" || key === "enter") focusCursor();
     return;
   }
-  if (shortcut || byId("help").open || !Object.hasOwn(KEYS, key) || !listed.length) return;
-  if ((key === "enter" || key === " ") && event.target.matches("button, a, input")) return;
+  const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key); // AltGr types brackets
+  const keys = byId("zoom").open ? { ...KEYS, ...VIEWER_KEYS } : KEYS;
+  if (shortcut || document.querySelector("dialog[open]:not(#zoom)") || !Object.hasOwn(keys, key)) return;
+  // A control that was reached with Tab keeps the keys that work it.
+  if (["enter", " "].includes(key) && target.matches("button, a, input, select, summary")) return;
+  if (key.startsWith("arrow") && target.matches("select")) return;
   event.preventDefault();
-  KEYS[key]();
+  keys[key](event);
 }
 
-function onClick(event) {
-  const { target } = event;
+/** The cursor follows the focus, and the pointer. */
+function pointAt(target) {
   const section = target.closest(".group");
-  const node = target.closest(".card");
-  if (section) row = listed.indexOf([...sections].find(([, drawn]) => drawn === section)[0]);
-  if (node) column = shown(listed[row]).findIndex((member) => member.at === Number(node.dataset.at));
-  if (target.dataset.action) act(target.dataset.action);
-  else if (target.closest(".well") || target === byId("zoom")) toggleZoom();
-  if (section) drawCursor();
-  // A clicked button must not swallow the next Enter or Space.
-  if (event.detail && target.matches("button, [type=checkbox]")) target.blur();
+  const node = target.closest(".card") ?? (section?.contains(cards.get(current)) ? null : section?.querySelector(".card"));
+  if (section && node) point(memberOfCard.get(node));
 }
+
+function onClick({ target, detail }) {
+  pointAt(target);
+  if (target.dataset.action) act(target.dataset.action);
+  else if (target.closest(".well")) toggleViewer();
+  // A clicked control must not swallow the next Enter or Space, and a redrawn one has lost the focus.
+  if ((detail && target.closest("button, a, summary")) || target.dataset.action) focusCursor();
+}
+
+function connectFilters() {
+  for (const kind of KINDS) {
+    const others = () => filters.hidden.filter((one) => one !== kind);
+    const click = () => setFilters({ hidden: filters.hidden.includes(kind) ? others() : [...others(), kind] });
+    byId("kinds").append(element("button", { "data-kind": kind, title: `Show or hide: ${MEANINGS[kind]}`, click }));
+  }
+  byId("text").oninput = ({ target }) => setFilters({ text: target.value });
+  byId("undecided").onchange = ({ target }) => (setFilters({ open: target.checked }), focusCursor());
+  byId("order").onchange = ({ target }) => (setFilters({ order: target.value }), focusCursor());
+  byId("page").onchange = ({ target }) => goToPage(Math.floor(Number(target.value)) - 1);
+}
+
+const BUTTONS = {
+  previous: () => turnPage(-1),
+  next: () => turnPage(1),
+  onward: () => turnPage(1),
+  undo: takeBack,
+  download,
+  load: () => byId("file").click(),
+  total: showPlan,
+  "help-button": KEYS["?"],
+  "folder-filter": () => setFilters({ folders: [] }),
+  "more-folders": () => drawFolders(Infinity),
+  "zoom-in": VIEWER_KEYS["+"],
+  "zoom-out": VIEWER_KEYS["-"],
+  "zoom-fit": VIEWER_KEYS[0],
+  "zoom-previous": KEYS.arrowleft,
+  "zoom-next": KEYS.arrowright,
+  "zoom-close": toggleViewer,
+  flip,
+  marks: () => ((viewer.marks = !viewer.marks), drawPanes()),
+};
 
 function start() {
   document.body.classList.add(data.mode);
-  for (const kind of KINDS) {
-    const button = element("button", { "data-kind": kind, title: "Show or hide this kind" });
-    button.onclick = () => {
-      if (!hiddenKinds.delete(kind)) hiddenKinds.add(kind);
-      filter();
-    };
-    byId("kinds").append(button);
-  }
-  for (const id of ["text", "undecided", "order"]) byId(id).oninput = filter;
-  byId("page").onchange = () => goToPage(Math.floor(Number(byId("page").value)) - 1);
-  byId("previous").onclick = () => turnPage(-1);
-  byId("next").onclick = byId("onward").onclick = () => turnPage(1);
-  byId("zoom").onclose = () => byId("zoom").open || byId("zoom").replaceChildren();
-  byId("download").onclick = download;
-  byId("help-button").onclick = KEYS["?"];
-  byId("confirm-page").onclick = () =>
-    commit([...sections.keys()].map((group) => [group, group.deciding(confirmable(group), "move")]));
+  history.scrollRestoration = "manual";
+  connectFilters();
+  for (const [id, handler] of Object.entries(BUTTONS)) byId(id).onclick = () => handler();
+  for (const button of byId("modes").querySelectorAll("[data-mode]")) button.onclick = () => showSide(button.dataset.mode);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = focusCursor;
+  byId("file").onchange = ({ target }) => load(target);
+  followPointers(byId("panes"));
   addEventListener("keydown", onKey);
   addEventListener("click", onClick);
+  addEventListener("focusin", ({ target }) => target.closest?.(".card") && pointAt(target));
+  addEventListener("pagehide", savePlace);
   addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-  restore();
-  filter();
+  addEventListener("storage", ({ key, newValue }) => onOtherTab(noteEntry(key ?? "", newValue)));
+  if (reviewing) restoreDecisions();
+  drawFolders();
+  if (restorePlace()) toggleViewer();
+  byId("text").value = filters.text;
+  byId("undecided").checked = filters.open;
+  byId("order").value = filters.order;
+}
+
+const stale = new Set();
+
+/** Another tab's step arrives as one event for each entry, so they are gathered before the page is drawn. */
+function onOtherTab(changed) {
+  if (changed.length && !stale.size) {
+    setTimeout(() => {
+      refresh(stale);
+      stale.clear();
+      relist();
+    });
+  }
+  for (const group of changed) stale.add(group);
 }
 
 start();

@@ -1,124 +1,121 @@
+// Drawing one image.
 
-// Drawing one image. Names only ever become text nodes.
+const MEANINGS = Object.fromEntries([...document.querySelectorAll("#meanings dt")].map((term) => [term.textContent, term.nextElementSibling.textContent]));
+const MOST_META_CHARACTERS = 400;
 
-function element(tag, attributes, ...children) {
-  const shape = ["svg", "path", "polygon"].includes(tag);
-  const node = shape ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) if (value !== undefined) node.setAttribute(name, value);
-  node.append(...children.filter(Boolean));
-  return node;
-}
+const cornersOf = ([left, top, right, bottom]) => [[left, top], [right, top], [right, bottom], [left, bottom]];
+const changesOf = (member) => (member.places ?? []).filter((place) => place.changed).map((place) => cornersOf(place.changed));
 
-/** Spells out control characters, marks that reorder text, and bytes that were not UTF-8. */
-function printable(text) {
-  return text.replace(/[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\p{Surrogate}]/gu, (unit) => {
-    const code = unit.charCodeAt(0).toString(16).padStart(2, "0").replace(/^dc/, "");
-    return (code.length === 2 ? "\\x" : "\\u") + code;
-  });
-}
-
-function byteSize(size) {
-  const units = ["B", "kB", "MB", "GB", "TB"];
-  let at = 0;
-  for (; size >= 999.95 && at < units.length - 1; at++) size /= 1000;
-  return `${size.toFixed(at ? 1 : 0)} ${units[at]}`;
-}
-
-function counted(count, one, many = one + "s") {
-  return `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
-}
-
-/** A link to the full picture, for local files that a browser would show and never run. */
-function fileAddress({ path, file }) {
-  if (file.origin !== "file" || !/\.(jpe?g|png|webp|gif|bmp|avif)$/i.test(path)) return undefined;
-  if (/\p{Surrogate}/u.test(path) || !/^(\/[^/]|[a-z]:\\)/i.test(path)) return undefined;
-  const parts = path.startsWith("/") ? path.slice(1).split("/") : path.split("\\");
-  return "file:///" + parts.map(encodeURIComponent).join("/").replace(/^([a-z])%3A/i, "$1:");
-}
-
-/** The thumbnail of `member`, shaded outside `outline`. */
-function picture(member, outline) {
-  const src = thumbnail(member.thumb);
-  if (!src) return ["no preview"];
-  const image = element("img", { src, alt: "", decoding: "async" });
-  if (!outline) return [image];
-  const overlay = element("svg", { class: "outline" });
-  image.addEventListener("load", () => {
-    const { naturalWidth: width, naturalHeight: height } = image;
-    const points = outline.map(([x, y]) => `${x * width},${y * height}`).join(" ");
-    overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    overlay.append(
-      element("path", { class: "shade", d: `M0,0H${width}V${height}H0Z M${points}Z` }),
-      element("polygon", { points }),
-    );
-  });
-  return [image, overlay];
-}
-
-function fate(group, member) {
-  if (member === group.keeper) return member.at === 0 ? printable(group.record.reason) : "chosen by you";
-  if (member.decision === "not a copy") return "Stays, and will not be grouped again";
-  if (member.file.reference) return "Stays: on the --against side";
-  if (!member.movable) return "Stays: not a local file";
-  const { planned } = member;
-  if (planned && !member.decision) return member.goes ? "Moves" : `Stays: ${printable(planned.reason)}`;
-  if (member.goes && planned?.holds.length) return `Confirmed, though it has ${printable(planned.holds.join(", "))}`;
-  if (member.goes) return member.decision ? "Moves: confirmed" : "Moves if it adds nothing";
-  return member.decision ? "Stays" : "Stays unless you confirm it";
-}
-
-function actions(member) {
-  const button = (action, label, key) =>
+/** The thumbnail of `member`, shaded outside `region`, with `changes` marked. */
+function picture(member, region, changes = []) {
+  if (member.thumb === undefined) return ["no preview"];
+  const { width, height } = member;
+  const image = element("img", { src: imageAddress(member.thumb), alt: "" });
+  if (!region && !changes.length) return [image];
+  const points = (polygon) => polygon.map(([x, y]) => `${x * width},${y * height}`).join(" ");
+  return [
+    image,
     element(
-      "button",
-      {
-        "data-action": action,
-        "aria-pressed": action === "keeper" ? undefined : member.decision === action,
-        title: `Key: ${key}`,
-        disabled: action === "move" && !member.movable ? "" : undefined,
-      },
-      label,
-    );
+      "svg",
+      { viewBox: `0 0 ${width} ${height}` },
+      region && element("path", { class: "shade", d: `M0,0H${width}V${height}H0Z M${points(region)}Z` }),
+      region && element("polygon", { class: "region", points: points(region) }),
+      ...changes.map((polygon) => element("polygon", { class: "change", points: points(polygon) })),
+    ),
+  ];
+}
+
+/** A copy's picture shows the part that it shares with the keeper, and a small map shows that part of the keeper. */
+function well(member) {
+  const { group } = member;
+  if (member.by === "colours") {
+    const bands = member.swatches.map(([, background, share]) => element("span", { style: { background, flexGrow: share * 100 } }));
+    return element("div", { class: "well bands" }, ...bands);
+  }
+  if (!group.measured) return element("div", { class: "well" }, ...picture(member));
+  const map = member.keeperRegion && picture(group.keeper, member.keeperRegion);
   return element(
     "div",
-    { class: "actions" },
-    button("move", "Move", "M"),
-    button("keep", "Leave", "L"),
-    button("not a copy", "Not a copy", "X"),
-    button("keeper", "Keeper", "K"),
+    { class: "well" },
+    ...picture(member, member.region, changesOf(member)),
+    map && element("div", { class: "map", title: "The part that this image shows" }, ...map),
   );
 }
 
-/** `outline` is drawn over the picture itself; a copy's own outline goes in a small map of the keeper. */
-function card(group, member, outline = null) {
-  const isKeeper = member === group.keeper;
-  const measured = !isKeeper && group.keeper.at === 0; // scores and edits refer to the sweep's keeper
-  const kind = isKeeper ? (reviewing ? "keeper" : "query") : member.kind;
-  const { file, path, entry } = member;
-  const cut = Math.max(path.lastIndexOf("/"), path.startsWith("/") ? -1 : path.lastIndexOf("\\")) + 1;
-  const href = fileAddress(member);
-  const map = measured && member.outline && picture(group.keeper, member.outline);
+function tags(member) {
+  const { group, entry } = member;
+  const first = member === group.keeper;
+  const measured = !first && group.measured;
+  const kind = first ? (reviewing ? "keeper" : "query") : member.kind;
+  const angle = Math.round(entry.angle ?? 0);
+  const edits = [...(entry.edits ?? []), ...(angle ? [`turned ${Math.abs(angle)}° ${angle > 0 ? "left" : "right"}`] : [])];
   return element(
-    "article",
-    { class: isKeeper ? "card keeper" : "card", "data-at": member.at, "data-decision": isKeeper ? undefined : member.decision },
-    element(
-      "div",
-      { class: "well" },
-      ...picture(member, outline),
-      map && element("div", { class: "map", title: "The part that this image shows" }, ...map),
-    ),
-    element(
-      "div",
-      { class: "tags" },
-      kind && element("span", { class: "kind", "data-kind": kind }, kind),
-      file.reference && element("span", { class: "tag" }, "reference"),
-      measured && (entry.edits ?? []).join(", "),
-      measured && element("span", { class: "score", title: "Score" }, entry.score.toFixed(2)),
-    ),
-    element(href ? "a" : "div", { class: "name", href, target: href && "_blank" }, printable(path.slice(cut))),
-    element("div", { class: "folder", title: printable(path) }, element("bdi", { dir: "ltr" }, printable(path.slice(0, cut)))),
-    file.hash && element("div", { class: "facts" }, `${file.width} × ${file.height} · ${byteSize(file.size)}`),
-    reviewing && element("div", { class: member.goes && !isKeeper ? "fate goes" : "fate" }, fate(group, member)),
-    reviewing && !isKeeper && actions(member),
+    "div",
+    { class: "tags" },
+    member.rank && element("b", { class: "rank" }, `#${figure(member.rank)}`),
+    kind && element("span", { class: "kind", "data-kind": kind, title: MEANINGS[kind] }, kind),
+    member.own && element("span", { class: "tag" }, "the query's own file"),
+    member.file.reference && element("span", { class: "tag" }, "reference"),
+    measured && edits.join(", "),
+    entry.note && printable(entry.note),
+    measured && "score" in entry && element("span", { class: "score", title: MEANINGS.score }, entry.score.toFixed(2)),
   );
+}
+
+function facts(member) {
+  const { file, path, entry, width, height, size, swatches = [] } = member;
+  const name = member.by === "colours" ? path : baseName(path);
+  const href = fileAddress(member);
+  const cut = (text) => (text.length > MOST_META_CHARACTERS ? text.slice(0, MOST_META_CHARACTERS).toWellFormed() + "…" : text);
+  const swatch = ([colour, background, share]) =>
+    element("span", {}, element("i", { style: { background } }), `${printable(colour)} ${member.by === "colours" ? share : Math.round(share * 100) + "%"}`);
+  return [
+    element(href ? "a" : "div", { class: "name", href, target: href && "_blank", rel: href && "noreferrer" }, printable(name)),
+    element("div", { class: "folder", title: printable(path) }, element("bdi", { dir: "ltr" }, printable(path.slice(0, path.length - name.length)))),
+    width && element("div", { class: "facts" }, `${width} × ${height} · ${byteSize(size)}`),
+    swatches.length && element("div", { class: "swatches" }, ...swatches.map(swatch)),
+    ...Object.entries(file.meta ?? {}).map(([field, value]) => element("div", { class: "meta" }, element("b", {}, printable(field)), " ", printable(cut(String(value))))),
+    entry.also_shows?.length && element("div", { class: "facts" }, printable(`Also shows ${inWords(entry.also_shows.map(baseName))}`)),
+  ];
+}
+
+function fateInWords(copy) {
+  const fate = fateOf(copy);
+  if (fate.action === "stay") return `Stays: ${fate.why}`;
+  if (fate.action === "check") return `Needs a new check, as ${fate.why}. Not in the total`;
+  if (fate.follows) return `Moves with ${baseName(fate.follows)}`;
+  const head = fate.partners.length ? `Moves with ${inWords(fate.partners.map(baseName))}` : "Moves";
+  const linked = disk.get(copy.path)?.[2] > 1 ? ". A hard link frees space only if all its names move" : "";
+  if (fate.for) return `${head}: ${baseName(fate.for)} stays, and has all that it holds${linked}`;
+  return `${head}: ${copy.decision ? "you confirmed it" : "the keeper has all that it holds"}${linked}`;
+}
+
+/** What the file alone holds, what will become of it, and the buttons that decide that. */
+function review(member) {
+  const { group } = member;
+  if (member === group.keeper) return [element("div", { class: "fate" }, group.measured ? printable(group.record.reason) : "chosen by you")];
+  const holds = group.holdsOf(member);
+  const { action } = fateOf(member);
+  const lead = action === "move" && member.decision ? "You give up" : `Unlike the keeper, it ${group.measured ? "has" : "may have"}`;
+  const button = (name, label, key) => {
+    const pressed = name === "keeper" ? undefined : member.decision === name;
+    const disabled = name === "move" && !member.movable ? "" : undefined;
+    return element("button", { "data-action": name, "aria-pressed": pressed, title: `Key: ${key}`, disabled }, label);
+  };
+  return [
+    holds.length && element("div", { class: "holds" }, printable(`${lead} ${inWords(holds)}`)),
+    element("div", { class: "fate", "data-fate": action }, printable(fateInWords(member))),
+    element("div", { class: "actions" }, button("move", "Move", "M"), button("keep", "Leave", "L"), button("not a copy", "Not a copy", "X"), button("keeper", "Keeper", "K")),
+  ];
+}
+
+const memberOfCard = new WeakMap();
+
+/** `top` is the picture, which the large view draws for itself. */
+function card(member, top) {
+  const first = member === member.group.keeper;
+  const attributes = { class: first ? "card keeper" : "card", tabindex: -1, "data-decision": member.decision };
+  const node = element("article", attributes, top, tags(member), ...facts(member), ...(reviewing ? review(member) : []));
+  memberOfCard.set(node, member);
+  return node;
 }
