@@ -53,7 +53,7 @@ def test_only_local_changes_stand_out(scenes):
     twice = marked(marked(toned, (50, 60, 70, 80)), (500, 400, 520, 420))
     boxes = sorted(place.changed for place in changed_places(lake, twice, IDENTITY))
     assert np.multiply(boxes, (600, 450) * 2) == pytest.approx(
-        np.array([(50, 60, 70, 80), (500, 400, 520, 420)]), abs=7
+        np.array([(50, 60, 70, 80), (500, 400, 520, 420)]), abs=13
     )
     assert (
         changed_places(lake, lake, Transform.onto(2, 2, 3, 3))

@@ -40,7 +40,7 @@ def _weights(ctx: click.Context, param: click.Parameter, texts: Iterable[str]) -
     weights: dict[str, float] = {}
     for text in texts:
         name, equals, weight = text.partition("=")
-        weights[name] = weights.get(name, 0) + (click.FLOAT.convert(weight, param, ctx) if equals else 1)
+        weights[name] = weights.get(name, 0) + (click.FLOAT(weight, param, ctx) if equals else 1)
     return weights
 
 
@@ -129,12 +129,17 @@ def search(
             if copies:
                 found = (index.copies_of(query, **filters)[offset:] for query in queries)
             else:
-                options = {"offset": offset, "method": method, "exact": exact, "explain": explain}
+                options: dict[str, Any] = {
+                    "offset": offset,
+                    "method": method,
+                    "exact": exact,
+                    "explain": explain,
+                }
                 found = index.search_many(queries, k, **options | filters)
             if report is not None:
                 starts += [("key" if names is keys else "file", query.colours) for query in queries]
-            for result in zip(names, found, strict=True):
-                results.append(result)
+            for name, answer in zip(names, found, strict=True):
+                results.append((name, answer))
                 progress("searching", len(results), None if "-" in images else len(images) + len(keys))
         if report is not None:
             from huesift.report import Query, write_search_report

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from PIL import Image
 from huesift.copies.transform import Box, Transform
 
 Plane = NDArray[np.float32]
+Vector = NDArray[Any]  #: x and y
 
 #: The long side at which pictures are compared. A mark of 8 pixels on a 13 MP photo still shows at it.
 _WORKING_SIDE = 1536
@@ -35,7 +36,8 @@ class Place(NamedTuple):
     """Boxes are in shares of the copy's frame."""
 
     changed: Box | None  #: None where the pictures differ most, if nothing stands out
-    window: Box  #: the part to show at full resolution
+    window: Box  #: the part to keep at full resolution
+    glimpse: Box  #: the part of that to show at once, pixel for pixel
 
 
 def changed_places(keeper: Image.Image, copy: Image.Image, warp: Transform) -> list[Place]:
@@ -53,16 +55,22 @@ def changed_places(keeper: Image.Image, copy: Image.Image, warp: Transform) -> l
     per_cell = np.divide(_CELL, ours.size)
     per_pixel = 1 / np.multiply(copy.size, max(1.0, fineness))
     places = []
-    for peak, low, high in _peaks(np.nan_to_num(cells, nan=-1.0), floor):
-        low, high = low * per_cell, (high + 1) * per_cell
-        wanted = 1.3 * ((high - low) / per_pixel).max()
-        half = np.minimum(0.5, np.clip(wanted, _LEAST_PATCH, _MOST_PATCH) * per_pixel / 2)
-        middle = np.where(high - low < 2 * half, (low + high) / 2, (peak + 0.5) * per_cell).clip(
-            half, 1 - half
+    for peak, first, last in _peaks(np.nan_to_num(cells, nan=-1.0).T, floor):
+        low, high = first * per_cell, (last + 1) * per_cell
+        wanted = np.clip(1.3 * ((high - low) / per_pixel).max(), _LEAST_PATCH, _MOST_PATCH)
+        window, glimpse = (
+            _window(low, high, (peak + 0.5) * per_cell, side * per_pixel) for side in (wanted, _LEAST_PATCH)
         )
-        stands_out = cells[peak[1], peak[0]] >= floor
-        places.append(Place(_box(low, high) if stands_out else None, _box(middle - half, middle + half)))
+        mark = _box((low - per_cell).clip(0), (high + per_cell).clip(0, 1))
+        places.append(Place(mark if cells[peak[1], peak[0]] >= floor else None, window, glimpse))
     return places
+
+
+def _window(low: Vector, high: Vector, peak: Vector, size: Vector) -> Box:
+    """A box of `size` inside the frame: around the changed cells along an axis where they fit, or else their peak."""
+    half = np.minimum(0.5, size / 2)
+    middle = np.where(high - low < size, (low + high) / 2, peak).clip(half, 1 - half)
+    return _box(middle - half, middle + half)
 
 
 def cut(image: Image.Image, box: Box) -> tuple[Image.Image, Box]:
@@ -73,7 +81,7 @@ def cut(image: Image.Image, box: Box) -> tuple[Image.Image, Box]:
     return image.crop(_box(low, high)), _box(low / size, high / size)
 
 
-def _box(low: NDArray[np.float64], high: NDArray[np.float64]) -> Box:
+def _box(low: Vector, high: Vector) -> Box:
     left, top, right, bottom = (round(float(value), 6) for value in (*low, *high))
     return left, top, right, bottom
 
@@ -103,11 +111,13 @@ def _cell_differences(copy: Image.Image, keeper: Image.Image, warp: Transform) -
         for excess in (first - _around(second, np.maximum), _around(second, np.minimum) - first):
             np.maximum(beyond, (excess * _WEIGHTS).max(axis=0), out=beyond)
     beyond[~covered] = np.nan
-    return np.asarray(Image.fromarray(beyond).reduce(_CELL))
+    # Cells at the edges are filled up with zeros, since a mean of a few pixels would be noisy.
+    whole = np.pad(beyond, [(0, -side % _CELL) for side in beyond.shape])
+    return np.asarray(Image.fromarray(whole).reduce(_CELL))
 
 
 def _toned(rgba: NDArray[np.uint8], target: NDArray[np.uint8]) -> Plane:
-    """The picture under the colour matrix and luma curve that best give `target`, so that a filter is no local change."""
+    """The picture under the colour matrix and luma curve that best give `target`: a filter is no local change."""
     sampled = np.s_[:, ::_TONE_STRIDE, ::_TONE_STRIDE]
     opaque = rgba[sampled][3] == 255  # there, alpha is the constant term of the fit
     known, wanted = (planes[sampled][:, opaque].T.astype(float) for planes in (rgba, target))
@@ -128,16 +138,11 @@ def _around(planes: NDArray[np.generic], extreme: np.ufunc) -> Plane:
     return np.asarray(extreme(extreme(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:]))
 
 
-def _peaks(cells: Plane, floor: float) -> Iterator[tuple[NDArray[np.intp], ...]]:
-    """The highest cell, and further ones over `floor`, as (x, y); each with the corners of the changed cells near it."""
-    changed = np.argwhere(cells.T >= floor)
+def _peaks(cells: Plane, floor: float) -> Iterator[tuple[Vector, Vector, Vector]]:
+    """The highest cell and further ones over `floor`, each with the corners of the changed cells around it."""
+    changed = np.argwhere(cells >= min(floor, cells.max()))
     for _ in range(_MOST_PLACES):
-        peak = (
-            changed[cells.T[tuple(changed.T)].argmax()]
-            if len(changed)
-            else np.argwhere(cells.T == cells.max())[0]
-        )
-        low = high = peak
+        peak = low = high = changed[cells[tuple(changed.T)].argmax()]
         while (near := ((changed >= low - _REACH) & (changed <= high + _REACH)).all(axis=1)).any():
             low, high = (
                 np.minimum(low, changed[near].min(axis=0)),
@@ -145,5 +150,5 @@ def _peaks(cells: Plane, floor: float) -> Iterator[tuple[NDArray[np.intp], ...]]
             )
             changed = changed[~near]
         yield peak, low, high
-        if not len(changed):
+        if not len(changed) or cells.max() < floor:
             return

@@ -229,8 +229,8 @@ def _read(
 
 
 def _places(keeper: Image.Image, copy: Image.Image, warp: Transform) -> Iterator[dict[str, Any]]:
-    for changed, window in changed_places(keeper, copy, warp):
-        place: dict[str, Any] = {"changed": changed}
+    for changed, window, glimpse in changed_places(keeper, copy, warp):
+        place: dict[str, Any] = {"changed": changed, "glimpse": glimpse}
         in_keeper = warp.after(Transform.onto(*window)).bounds()
         for name, (patch, box) in {"keeper": cut(keeper, in_keeper), "copy": cut(copy, window)}.items():
             place[name] = {"box": box, "image": _encode(patch, _PATCH_QUALITY)}

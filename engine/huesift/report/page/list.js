@@ -112,7 +112,7 @@ function section(group, wellOf) {
       element("h2", {}, title),
       element("span", {}, facts.join(" · ")),
       reviewing && element("button", confirm, "Confirm"),
-      reviewing && element("button", { "data-action": "dismiss" }, passing.length > 1 ? `None of these ${figure(passing.length)} is a copy` : "Not a copy"),
+      reviewing && element("button", { "data-action": "dismiss" }, ["Not a copy", "Neither is a copy"][passing.length - 1] ?? `None of these ${figure(passing.length)} is a copy`),
     ),
     element("div", { class: "cards" }, ...members.map((member) => cards.get(member)), more && element("button", { "data-action": "more" }, `${figure(more)} more`)),
   );

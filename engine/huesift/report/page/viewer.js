@@ -131,7 +131,7 @@ function drawViewer(copy) {
   );
   byId("places-note").textContent = placesInWords();
   byId("places").replaceChildren(...buttons);
-  pairs.forEach((panes, number) => panes.forEach(({ look }) => look(viewOf([copy], copy.places[number].copy.box))));
+  pairs.forEach((panes, number) => panes.forEach(({ look }) => look(viewOf([copy], copy.places[number].glimpse))));
   drawPanes();
 }
 
