@@ -28,7 +28,15 @@ _JOBS = {
     "web JPEGs": ("web", ["pHash"]),
     "web JPEGs, quick": (
         "web",
-        ["pHash", "pHash with draft()", "bare decoding", "1 worker", "from a tar", "Dask workers"],
+        [
+            "pHash",
+            "pHash with draft()",
+            "bare decoding",
+            "1 worker",
+            "from a tar",
+            "from Parquet",
+            "Dask workers",
+        ],
     ),
     "camera JPEGs": ("camera", ["pHash", "pHash with draft()", "bare decoding"]),
     "HEIC with a thumbnail": ("heic", ["a full decode"]),
@@ -37,6 +45,19 @@ _JOBS = {
     "PNG": ("png", ["pHash"]),
     "WebP": ("webp", ["pHash"]),
 }
+
+
+def parquet_shards(paths: list[Path], folder: Path) -> Path:
+    """Shards of 1,000 images in row groups of 100."""
+    import pyarrow.parquet
+
+    folder.mkdir()
+    for start in range(0, len(paths), 1000):
+        images = [{"bytes": path.read_bytes(), "path": path.name} for path in paths[start : start + 1000]]
+        pyarrow.parquet.write_table(
+            pyarrow.table({"image": images}), folder / f"{start}.parquet", row_group_size=100
+        )
+    return folder
 
 
 @pytest.mark.parametrize(
@@ -54,6 +75,8 @@ def test_index(
         with tarfile.open(tmp_path / "photos.tar", "w", format=tarfile.GNU_FORMAT) as archive:
             archive.add(source, "photos")
         source = tmp_path / "photos.tar"
+    elif who == "from Parquet":
+        source = parquet_shards(paths, tmp_path / "shards")
     elif who == "Dask workers":
         dask = pytest.importorskip("distributed")
         with mock.patch.dict(os.environ):  # Dask sets OMP_NUM_THREADS to 1, which would slow later peers

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from huesift.errors import InputError as InputError
     from huesift.errors import StoreError as StoreError
     from huesift.errors import UnverifiedError as UnverifiedError
+    from huesift.exporting import Exported as Exported
+    from huesift.exporting import export as export
     from huesift.filesystem import private_folder as private_folder
     from huesift.images import describe_many as describe_many
     from huesift.images import holds_images as holds_images
@@ -72,6 +74,7 @@ _EXPORTS = {
     "describe.descriptor": ["Descriptor"],
     "describe.voters": ["METHODS", "Method"],
     "errors": ["DecoderError", "HuesiftError", "ImageError", "InputError", "StoreError", "UnverifiedError"],
+    "exporting": ["Exported", "export"],
     "filesystem": ["private_folder"],
     "images": ["describe_many", "holds_images"],
     "index": ["Index"],

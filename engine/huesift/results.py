@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from huesift.meta import Meta
+from huesift.meta import LABEL, Meta
 
 Level = Literal["identical", "same", "edited", "similar"]
 #: Each level includes the ones before it.
@@ -120,6 +120,12 @@ class Group(Viewable):
     def keep(self) -> str:
         """The keeper's key."""
         return self.keeper.key
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The distinct labels of the keeper and its copies, not counting pictures that are only similar."""
+        members = (self.keeper, *(copy for copy in self.copies if copy.kind != "similar"))
+        return tuple(dict.fromkeys(str(member.meta[LABEL]) for member in members if LABEL in member.meta))
 
 
 @dataclass(frozen=True, slots=True)

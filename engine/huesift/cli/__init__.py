@@ -26,6 +26,7 @@ _SECTIONS = {
         "folders": ("folders", "Rank folders by how much of them is also elsewhere."),
         "apply": ("clearing", "Move the copies in a groups file aside."),
         "undo": ("clearing", "Put moved copies back."),
+        "export": ("exporting", "Write a data set again without the images on a drop list."),
     },
     "Index": {
         "index": ("indexing", "Add images to an index, or bring it up to date."),

@@ -10,6 +10,7 @@ import huesift
 from huesift import FAULTS
 from huesift.cli.lists import check_outputs, list_options, write_lists
 from huesift.cli.options import (
+    column_options,
     expand_sources,
     folder_options,
     format_option,
@@ -39,6 +40,7 @@ from huesift.cli.scanning import cache_option, check_sources, scanning
 )
 @report_option
 @list_options("the images with a fault")
+@column_options
 @folder_options
 @format_option
 @workers_option
@@ -52,6 +54,8 @@ def audit(
     keep_list: Path | None,
     drop_list: Path | None,
     null: bool,
+    image_column: str | None,
+    label_column: str | None,
     exclude: tuple[str, ...],
     min_size: int,
     output_format: str,
@@ -71,7 +75,14 @@ def audit(
     check_outputs(report, keep_list, drop_list)
     items = expand_sources(sources)
     with scanning(
-        index_path, quick=False, exclude=exclude, min_size=min_size, workers=workers, scheduler=scheduler
+        index_path,
+        quick=False,
+        image_column=image_column,
+        label_column=label_column,
+        exclude=exclude,
+        min_size=min_size,
+        workers=workers,
+        scheduler=scheduler,
     ) as scan:
         index, ids = scan.add(items if sources else None, broken=True)
         audits = index.audit(faults or FAULTS, ids=ids, tiny=tiny, progress=scan.progress)
@@ -86,7 +97,7 @@ def audit(
         if keep_list or drop_list:
             from huesift.review import audit_lists
 
-            write_lists(audit_lists(index, audits, ids=ids), keep_list, drop_list, null)
+            write_lists(index, audit_lists(index, audits, ids=ids), keep_list, drop_list, null)
     if Path("-") not in (keep_list, drop_list):
         emit(
             map(_record, audits),

@@ -1,7 +1,7 @@
 """The keep list and the drop list, which `dedup` and `audit` both write."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from huesift.cli.options import Command, OutputFile
 from huesift.cli.output import counted, say
 
 if TYPE_CHECKING:
+    from huesift import Index
     from huesift.review import KeyLists
 
 
@@ -35,8 +36,15 @@ def check_outputs(*paths: Path | None) -> None:
         raise click.UsageError("--report, --keep-list and --drop-list each need a file of their own")
 
 
-def write_lists(lists: "KeyLists", keep_list: Path | None, drop_list: Path | None, null: bool) -> None:
-    from huesift.review import write_list
+def write_lists(
+    index: "Index",
+    lists: "KeyLists",
+    keep_list: Path | None,
+    drop_list: Path | None,
+    null: bool,
+    keepers: Iterable[str] = (),
+) -> None:
+    from huesift.review import write_list, write_record
 
     if lists.shared:
         say(f"{counted(lists.shared, 'source')} left out, being the reference's own files or links to them")
@@ -45,3 +53,5 @@ def write_lists(lists: "KeyLists", keep_list: Path | None, drop_list: Path | Non
     for path, keys in ((keep_list, lists.keep), (drop_list, lists.drop)):
         if path is not None:
             write_list(path, keys, null)
+    if drop_list is not None:
+        write_record(drop_list, index, lists.drop, lists.keep, keepers)

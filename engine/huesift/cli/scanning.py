@@ -53,6 +53,8 @@ class Scan:
     progress: huesift.Progress
     index_path: Path | None
     quick: bool
+    image_column: str | None
+    label_column: str | None
     exclude: Sequence[str]
     min_size: int
     stack: contextlib.ExitStack
@@ -81,7 +83,14 @@ class Scan:
 
     def add_to(self, index: "huesift.Index", items: Sequence[str]) -> "huesift.Summary":
         """Add sources, and print what was read."""
-        summary = index.add(items, exclude=self.exclude, min_size=self.min_size, progress=self.progress)
+        summary = index.add(
+            items,
+            image_column=self.image_column,
+            label_column=self.label_column,
+            exclude=self.exclude,
+            min_size=self.min_size,
+            progress=self.progress,
+        )
         if index.path != self.index_path:  # the cached index: do not report rows kept for an empty folder
             skipped = tuple(one for one in summary.skipped if not one.reason.startswith(huesift.EMPTY_FOLDER))
             summary = dataclasses.replace(summary, skipped=skipped)
@@ -94,6 +103,8 @@ def scanning(
     index_path: Path | None,
     *,
     quick: bool,
+    image_column: str | None = None,
+    label_column: str | None = None,
     exclude: Sequence[str] = (),
     min_size: int = 0,
     workers: int | None = None,
@@ -105,7 +116,7 @@ def scanning(
         progress_bars() as progress,
         contextlib.ExitStack() as stack,
     ):
-        yield Scan(pool, progress, index_path, quick, exclude, min_size, stack)
+        yield Scan(pool, progress, index_path, quick, image_column, label_column, exclude, min_size, stack)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ import huesift
 from huesift import LEVELS
 from huesift.cli.lists import check_outputs, list_options, write_lists
 from huesift.cli.options import (
+    column_options,
     expand_sources,
     folder_options,
     format_option,
@@ -49,6 +50,7 @@ from huesift.cli.scanning import Scan, Selection, cache_option, check_sources, s
 @report_option
 @list_options("the copies and the broken files")
 @quick_option
+@column_options
 @folder_options
 @format_option
 @workers_option
@@ -64,6 +66,8 @@ def dedup(
     drop_list: Path | None,
     null: bool,
     quick: bool,
+    image_column: str | None,
+    label_column: str | None,
     exclude: tuple[str, ...],
     min_size: int,
     output_format: str,
@@ -72,13 +76,14 @@ def dedup(
 ) -> None:
     """Group the copies in a collection, and pick one to keep. Nothing is moved or deleted.
 
-    A SOURCE is a file, a folder, a tar or zip archive, a URL, or - for a list of these on standard input.
+    A SOURCE is a file, a folder, a tar or zip archive, a Parquet file, a CSV file of paths, a URL, or - for a list of
+    these on standard input.
 
     \b
     Examples:
       huesift dedup ~/Pictures --report copies.html
       huesift dedup ~/Pictures --format jsonl > groups.jsonl
-      huesift dedup test/ --against train/ --keep-list clean.txt
+      huesift dedup train/ --against test/ --keep-list clean.txt
       huesift dedup --index photos.huesift --level same
     """
     check_sources(sources, index_path, filtered=bool(exclude or min_size), scheduler=scheduler)
@@ -91,7 +96,14 @@ def dedup(
     items = expand_sources(sources)
     swept = swept_folders(items)
     with scanning(
-        index_path, quick=quick, exclude=exclude, min_size=min_size, workers=workers, scheduler=scheduler
+        index_path,
+        quick=quick,
+        image_column=image_column,
+        label_column=label_column,
+        exclude=exclude,
+        min_size=min_size,
+        workers=workers,
+        scheduler=scheduler,
     ) as scan:
         index, ids = own = scan.add(items if sources else None)
         reference = _reference(scan, against)
@@ -113,10 +125,14 @@ def dedup(
                 steps=forecast.steps,
             )
         if keep_list or drop_list or reference:
-            write_lists(key_lists(index, groups, ids=ids, against=reference), keep_list, drop_list, null)
+            lists = key_lists(index, groups, ids=ids, against=reference)
+            keepers = [group.keep for group in groups if not group.keeper.reference]
+            write_lists(index, lists, keep_list, drop_list, null, keepers)
     if Path("-") not in (keep_list, drop_list):
         _print_groups(groups, swept, output_format)
     say(f"{_count_copies(groups)}; {byte_size(forecast.freed)} can be freed without review")
+    if disputed := sum(len(group.labels) > 1 for group in groups):
+        say(f"{counted(disputed, 'group')} whose labels disagree")
 
 
 def _reference(scan: Scan, against: Sequence[str]) -> Selection | None:
@@ -143,11 +159,13 @@ def _print_groups(groups: Sequence["huesift.Group"], swept: Sequence[str], outpu
     from huesift.review import group_record
 
     numbers = itertools.count(1)
+    labelled = any("label" in member.meta for group in groups for member in (group.keeper, *group.copies))
+    columns = ["group", "kind", "score", "edits", "path", *["label"] * labelled]
     emit(
         (group_record(group, swept) for group in groups),
         output_format,
-        columns=["group", "kind", "score", "edits", "path"],
-        rows=lambda record: _group_rows(next(numbers), record),
+        columns=columns,
+        rows=lambda record: (row[: len(columns)] for row in _group_rows(next(numbers), record)),
     )
 
 
@@ -159,9 +177,10 @@ def _count_copies(groups: Sequence["huesift.Group"]) -> str:
 
 
 def _group_rows(number: int, record: dict[str, Any]) -> Iterator[Sequence[object]]:
-    yield number, "keep", None, None, record["keep"]
+    labels = {path: file.get("meta", {}).get("label") for path, file in record["files"].items()}
+    yield number, "keep", None, None, record["keep"], labels[record["keep"]]
     for copy in record["copies"]:
-        yield number, copy["kind"], copy["score"], " ".join(copy["edits"]), copy["path"]
+        yield number, copy["kind"], copy["score"], " ".join(copy["edits"]), copy["path"], labels[copy["path"]]
 
 
 COMMANDS = [dedup]

@@ -119,8 +119,9 @@ class Copies(Handle):
             progress: As in `add`.
 
         Example:
-            leaks = test_index.duplicates(against="train/")
+            leaks = train_index.duplicates(against="test/")
         """
+        from huesift.copies.class_folders import with_folder_labels
         from huesift.copies.keeper import Keeping
         from huesift.copies.sweep import sweep
 
@@ -134,6 +135,7 @@ class Copies(Handle):
             groups = sweep(
                 indexes, level=level, keep=keeping, workers=self._workers, progress=progress or silent
             )
+            groups = with_folder_labels(groups, sources)
             return viewable(groups, viewer_of((rows.store.path, rows.loader) for rows in indexes))
 
     def _read(self, image: Image, key: str = "") -> tuple[Batch, Any]:

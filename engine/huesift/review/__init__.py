@@ -5,6 +5,7 @@ from huesift.review.folders import Elsewhere, Folder, folder_record, rank_folder
 from huesift.review.groups_file import group_record, placement_record, swept_folders
 from huesift.review.lists import KeyLists, audit_lists, key_lists, write_list
 from huesift.review.planning import forecast_moves, plan_moves
+from huesift.review.record import write_record
 from huesift.review.steps import Forecast, Plan, Step
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "swept_folders",
     "undo_moves",
     "write_list",
+    "write_record",
 ]

@@ -26,6 +26,7 @@ from huesift.sources.remote import RemoteFile
 
 #: Room for two million rows.
 MAX_BYTES = 256 << 20
+NO_PATHS = f"no column holds the paths of pictures; {NAME_THE_COLUMN}"
 _SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t|"
 #: Rows that are read to find the delimiter and the header.
@@ -129,7 +130,7 @@ def _header(head: list[_Row], columns: Columns, need_labels: bool) -> tuple[list
     if first is None and need_labels:
         raise InputError("no row holds a picture's path and a label; start with the header path,label")
     if first is None:
-        raise InputError(f"no column holds the paths of pictures; {NAME_THE_COLUMN}")
+        raise InputError(NO_PATHS)
     return [], first
 
 

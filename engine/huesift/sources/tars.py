@@ -50,7 +50,7 @@ class Tar(Container):
         return with_texts(self._files(wanted), self.read)
 
     def _files(self, wanted: Callable[[str], bool]) -> Iterator[Member]:
-        with self.open() as file, _damage_as_os_error(), _decompressed(file) as stream:
+        with self.open() as file, damage_as_os_error(), decompressed(file) as stream:
             compressed = stream is not file
             for name, size, seconds, offset, data in tar_members(stream):
                 if data is file and self.size is not None and offset + size > self.size:
@@ -69,10 +69,10 @@ class Tar(Container):
         offset = max(place, ~place)
         if place >= 0 and not offset & _SPARSE:
             return self.span(place, count)
-        with _damage_as_os_error():
+        with damage_as_os_error():
             if self._stream is None:
                 self._compressed = self.open()
-                self._stream = _decompressed(self._compressed)
+                self._stream = decompressed(self._compressed)
             _seek(self._stream, offset & ~_SPARSE)
             data = _sparse_member(self._stream, b"")[1] if offset & _SPARSE else self._stream
             whole = io.BytesIO()
@@ -87,7 +87,7 @@ class Tar(Container):
         super().close()
 
 
-def _decompressed(file: io.BufferedReader) -> IO[bytes]:
+def decompressed(file: io.BufferedReader) -> IO[bytes]:
     """The file itself if it is a plain tar. Names lie, so its first bytes decide."""
     head = file.peek(BLOCK)[:BLOCK]
     return file if is_header(head) or head[:2] not in _DECOMPRESSORS else _DECOMPRESSORS[head[:2]](file)
@@ -104,7 +104,7 @@ def _seek(stream: IO[bytes], offset: int) -> None:
 
 
 @contextlib.contextmanager
-def _damage_as_os_error() -> Iterator[None]:
+def damage_as_os_error() -> Iterator[None]:
     try:
         yield
     except (EOFError, ValueError, deflate.zlib.error, lzma.LZMAError, tarfile.TarError) as error:

@@ -33,7 +33,7 @@ class Zip(Container):
         except (zipfile.BadZipFile, EOFError, ValueError, NotImplementedError) as error:
             raise OSError(f"the archive is cut short or damaged ({error})") from error
         for info in infos:
-            name = _name(info)
+            name = member_name(info)
             if not 0 <= info.header_offset < end:
                 raise OSError(f"the archive is cut short or damaged ({name} lies outside it)")
             if info.external_attr >> 28 != _SYMLINK and not name.endswith("/") and wanted(name):
@@ -93,7 +93,7 @@ class Zip(Container):
         return content, taken - len(inflater.unused_data)
 
 
-def _name(info: zipfile.ZipInfo) -> str:
+def member_name(info: zipfile.ZipInfo) -> str:
     """macOS and Info-ZIP write UTF-8 and do not flag it. A name in CP437 is hardly ever valid UTF-8."""
     if not info.flag_bits & _UTF8 and not info.orig_filename.isascii():
         with contextlib.suppress(UnicodeError):
