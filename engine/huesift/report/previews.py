@@ -185,6 +185,12 @@ def thumbnail(source: Source, side: int) -> bytes:
     return _read(side, _Job(source.content, True), False, False)[0].thumb or _stored(source)
 
 
+def thumbnail_of(image: Any, side: int) -> bytes:
+    """The same for a file's bytes, a Pillow image or an array. Raises ImageError if it cannot be decoded."""
+    pixels = decode(encoded(image) or image, side=side).pixels
+    return _encode(_within(Image.fromarray(pixels), side))
+
+
 def _stored(source: Source) -> bytes:
     return b"" if source.stored is None else _encode(Image.fromarray(source.stored))
 
