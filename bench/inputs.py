@@ -96,6 +96,25 @@ class Inputs:
 
         return self._made("copies", make)
 
+    def with_backup(self) -> Path:
+        """A tenth of `rows` files, 100 a folder. Most are tiny JPEGs, which a sweep reads fastest.
+
+        One in ten stands for a video, and a quarter of the folders are also in a backup.
+        """
+
+        def make(folder: Path) -> None:
+            rng = np.random.default_rng(0)
+            for number, tile in enumerate(million.tiles(self.folders, self.rows // 10 * 4 // 5)):
+                (album := folder / "photos" / str(number // 100)).mkdir(parents=True, exist_ok=True)
+                if number % 10:
+                    Image.fromarray(tile).save(album / f"{number}.jpg", quality=90)
+                else:
+                    (album / f"{number}.mov").write_bytes(rng.bytes(int(rng.integers(10_000, 100_000))))
+            for album in sorted((folder / "photos").iterdir())[::4]:
+                shutil.copytree(album, folder / "backup" / album.name)
+
+        return self._made(f"backup-{self.rows}", make)
+
     def large_index(self) -> Path:
         """Tiles, and the files of `with_copies`, in all `rows` rows, with no keypoints."""
         files = self.with_copies()

@@ -31,6 +31,7 @@ TARGETS = {
     ("first sweep of the mosaics, with keypoints", "FAISS all PDQ pairs"): 2,
     ("first sweep of the large index", "1 worker"): 1.8,
     ("dedup command, quick, from nothing", "pHash and FAISS"): 2,
+    ("folders command, from nothing", "its sweep alone"): 1 / 1.25,
     ("search with a filter that keeps 0.01%", "FAISS flat with an IDSelector"): 1,
     ("search with a filter that keeps 1%", "FAISS flat with an IDSelector"): 10,
     ("search with a filter that keeps 50%", "FAISS flat with an IDSelector"): 10,

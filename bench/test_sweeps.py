@@ -87,6 +87,18 @@ def test_dedup_command(timed: Timed, inputs: Inputs, tmp_path: Path, job: str, w
     assert timed(f"dedup command, {job}", who, lambda: command(*args), setup=setup)
 
 
+@pytest.mark.parametrize("who", [OURS, "its sweep alone"])
+def test_folders_command(timed: Timed, inputs: Inputs, tmp_path: Path, who: str) -> None:
+    folder, index = inputs.with_backup(), tmp_path / "index"
+    words = ("folders",) if who == OURS else ("dedup", "--level", "same")
+    assert timed(
+        "folders command, from nothing",
+        who,
+        lambda: command("huesift", *words, folder, "--index", index, "--quick"),
+        setup=lambda: shutil.rmtree(index, ignore_errors=True),
+    )
+
+
 def test_start_up(timed: Timed) -> None:
     assert b"dedup" in timed("huesift --help", OURS, lambda: command("huesift", "--help"), rounds=9)
 

@@ -5,6 +5,7 @@ their keeper's frame compete too.
 """
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,10 @@ from huesift.copies.verdict import Verdict
 _SHIFT = 0.1
 #: An edited copy takes its keeper's place only if its `sharpness` leads by this: more than a change of tone gives.
 _LEAD = 0.15
+#: The lead needed by one that was saved at another quality, since a JPEG's blocks pass for detail.
+_LEAD_OVER_BLOCKS = 0.6
+#: Edits that the next shot is never mistaken for.
+_DELIBERATE = frozenset({"gray", "caption"})
 #: A picture with less than this share of the most pixels in its scene is not kept for its sharpness.
 _FULL_SIZE = 0.5
 
@@ -52,6 +57,7 @@ class _Shots:
             node
             for node, verdict in self._clusters.get(head, {}).items()
             if verdict.kind == "edited"
+            and _DELIBERATE.isdisjoint(verdict.edits)
             and self._size(node) == self._size(head)
             and max(verdict.warp.gap(IDENTITY)) < _SHIFT
         ]
@@ -68,21 +74,7 @@ class _Shots:
     def gather(self, scene: Scene, rivals: Mapping[int, int], scores: Mapping[int, float]) -> None:
         """Put a scene under the best of its `rivals`. A keeper that cannot yield to that one keeps its own cluster."""
         clusters, referee = self._clusters, self._referee
-        ranked = sorted(
-            rivals,
-            key=lambda node: (
-                _LEAD * (node not in scene) - scores.get(node, -np.inf),
-                referee.keeping.order(self._files[node][0]),
-            ),
-        )
-        # Looking alike is too little to break up a group of copies, so one outside the best shot's burst keeps.
-        burst = scene[rivals[ranked[0]]]
-        has_copies = (node for node in ranked if rivals[node] in clusters and scene[rivals[node]] != burst)
-        best = (
-            ranked[0]
-            if rivals[ranked[0]] in clusters or self._is_burst(scene, burst)
-            else next(has_copies, ranked[0])
-        )
+        best = self._best(scene, rivals, scores)
         home = rivals[best]
         members = self._around(best, home)
         if best != home:  # a shot and its re-save are about as sharp, and the proof tells which came first
@@ -101,9 +93,25 @@ class _Shots:
             clusters.pop(home, None)
             clusters[best] = self._with_reasons(best, members, scores)
 
-    @staticmethod
-    def _is_burst(scene: Scene, burst: int) -> bool:
-        return sum(number == burst for number in scene.values()) > 1
+    def _best(self, scene: Scene, rivals: Mapping[int, int], scores: Mapping[int, float]) -> int:
+        """The sharpest rival. If that is a lone look-alike, a keeper of copies comes first, as it would not yield."""
+        files, order = self._files, self._referee.keeping.order
+
+        def competes(node: int) -> bool:
+            head = rivals[node]
+            lead = _LEAD if files[node][0].quality == files[head][0].quality else _LEAD_OVER_BLOCKS
+            return (
+                node == head
+                or head not in rivals
+                or scores.get(node, -math.inf) > scores.get(head, math.inf) + lead
+            )
+
+        ranked = sorted(
+            filter(competes, rivals), key=lambda node: (-scores.get(node, -math.inf), order(files[node][0]))
+        )
+        if list(scene.values()).count(scene[rivals[ranked[0]]]) > 1:
+            return ranked[0]
+        return next((node for node in ranked if rivals[node] in self._clusters), ranked[0])
 
     def _can_yield(self, head: int) -> bool:
         """Whether nothing is forgotten if a cluster's members are listed as similar to another shot."""

@@ -74,9 +74,9 @@ def audit_lists(index: _Index, audits: Sequence[Audit], *, ids: Ids | None = Non
 
 def _is_spare(copy: Copy, group: Group) -> bool:
     """A file with other content is not made needless by one of its photos. With the reference's, it is a leak."""
-    if copy.same_as is not None:
-        return True
-    return copy.kind != "similar" and (not copy.other_content or group.keeper.reference)
+    if group.keeper.reference:
+        return copy.kind != "similar"
+    return copy.same_as is not None or (copy.kind != "similar" and not copy.other_content)
 
 
 def _rows(index: _Index, ids: Ids | None) -> tuple["Snapshot", Ids]:
