@@ -42,6 +42,8 @@ FREE, FIXED = 4.0, 1e9
 SIGNIFICANT = 8.0
 #: No edit stretches a picture by more than this, or shrinks it by more than this.
 STRETCH, SHRINK = 2.5, 12.0
+#: At 2, a homography would take a corner of the frame to infinity.
+HORIZON = 1.5
 
 _PAIRS = 1024
 _FIELDS = 7
@@ -229,7 +231,7 @@ def _simplest(points: Array, inliers: Array, width: float, terms: Array) -> None
         for pair in inliers:
             squares += _miss(points, pair, trial)
         cost = len(inliers) * math.log(squares) + SIGNIFICANT * extra
-        if cost < least and abs(trial[6]) * width + abs(trial[7]) / width < 1.5:  # no horizon in the frame
+        if cost < least and abs(trial[6]) * width + abs(trial[7]) / width < HORIZON:
             least = cost
             for term in range(8):
                 terms[term] = trial[term]
