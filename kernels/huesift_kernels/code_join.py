@@ -33,7 +33,7 @@ RUNS = 256
 #: A keypoint is compared with at most this many of its bucket, so that templates cost no more than photos.
 WINDOW = 128
 #: A keypoint votes for this many neighbours in a table. With more than `CROWD` it has one vote, of the lowest grade.
-NEIGHBOURS, CROWD = 3, 8
+NEIGHBOURS, CROWD = 3, 5
 #: 2**64 over the golden ratio, as an int64.
 MULTIPLIER = -0x61C8864680B583EB
 
@@ -109,8 +109,7 @@ def _rank(codes: Array, labels: Array, entry: int, other: int, nearest: Array, f
     """Put a neighbour in its place among the `nearest`, of which `found` have been seen. Returns the new count."""
     if labels[other] >> QUERY_AT == labels[entry] >> QUERY_AT:
         return found
-    # Ties go to the entries that follow this one, so that equal codes do not all choose the same few.
-    rank = popcount(codes[other] ^ codes[entry]) << 40 | (other < entry) << 32 | other
+    rank = popcount(codes[other] ^ codes[entry]) << 32 | other
     for place in range(NEIGHBOURS):
         held = nearest[place] if place < found else 1 << 62
         nearest[place], rank = min(held, rank), max(held, rank)

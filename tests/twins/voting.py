@@ -31,12 +31,12 @@ def join(codes, counts, roles, mirror, tables, bucket_bits, radii):
         for place, (node, keypoint, code, flipped) in enumerate(entries if targets else ()):
             low = max(min(place % targets - code_join.WINDOW // 2, targets - code_join.WINDOW), 0)
             near = sorted(
-                ((code ^ entries[at][2]).bit_count(), at < place, at)
+                ((code ^ entries[at][2]).bit_count(), at)
                 for at in range(low, min(low + code_join.WINDOW, targets))
                 if (code ^ entries[at][2]).bit_count() <= radius and entries[at][0] != node
             )
             crowded = len(near) > code_join.CROWD
-            for distance, _, at in near[: 1 if crowded else code_join.NEIGHBOURS]:
+            for distance, at in near[: 1 if crowded else code_join.NEIGHBOURS]:
                 other, _, its_code, its_flipped = entries[at]
                 closeness = (radius - distance) // vote.GRADE_BITS
                 repeated = closeness and any(not (code ^ its_code) & each for each in earlier)

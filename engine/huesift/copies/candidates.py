@@ -68,6 +68,8 @@ LOOKUP_EFFORT = Effort.of_sweep(_SMALL)
 VOTED = 4
 #: In a sweep, a keypoint stops voting once it is an inlier of this many matches.
 KEYPOINT_USES = 3
+#: The most times that a sweep's query takes further candidates. Each of a collage's photos may need a wave.
+WAVES = 12
 #: Tables in a sweep's join. Each gives two near codes one more chance to meet.
 TABLES = 10
 #: Neighbours that a lookup lists for each keypoint. It takes the next number while half as many images match.

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from huesift.copies.candidates import KEYPOINT_USES, PALETTE, ROUTES, VOTED, Effort, Route
+from huesift.copies.candidates import KEYPOINT_USES, PALETTE, ROUTES, VOTED, WAVES, Effort, Route
 from huesift.copies.collection import Collection, gather
 from huesift.copies.geometry import ENOUGH, check_pairs, has_border, log_aspects
 from huesift.copies.keypoints import match_votes
@@ -162,7 +162,9 @@ class _Workspace:
         for at in range(len(bounds) - 1):
             if not self.stopped:
                 votes = np.sort(np.concatenate([each[cuts[at] : cuts[at + 1]] for each, cuts in lists]))
-                found.append(match_votes(self.columns, votes, VOTED * self._effort.breadth, KEYPOINT_USES))
+                found.append(
+                    match_votes(self.columns, votes, VOTED * self._effort.breadth, KEYPOINT_USES, WAVES)
+                )
         return merged(*found)
 
 

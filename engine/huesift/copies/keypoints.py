@@ -29,11 +29,17 @@ KEYPOINT_COLUMNS = ("keypoint_codes", "keypoint_places", "keypoint_count", "widt
 
 #: A keypoint that is close to this many images is *common*: an interface's, a logo's, or a much copied photo's.
 _COMMON = 6
+#: Common keypoints count for little in a vote. So that a much copied photo is still found, they also elect candidates
+#: by themselves: one for this many.
+_FOR_COMMON = 4
 #: A match needs this strength, which is about a count of inliers.
 _STRENGTH_MIN = 3.0
-#: Unless that many of them are not common, the inliers must spread over this share of one of the frames.
-#: Emoji, logos and captions do not.
+#: A match with more than this share of common inliers must be of a whole picture, and not of an emoji or a logo.
+_COMMON_MAX = 0.25
+#: It is, if its inliers spread over this share of one of the frames.
 _SPREAD_MIN = 0.12
+#: It also is if this share of one image's keypoints lie in the other, and this share of those that do are inliers.
+_CONTAINED_MIN, _EXPLAINED_MIN = 0.7, 0.25
 #: A common inlier adds this much to a match's score, and the square of it between frames that lie over each other,
 #: as those of one template do.
 _COMMON_WORTH = 0.25
@@ -50,9 +56,7 @@ class _Fits(NamedTuple):
     warp: Transform
     strength: NDArray[np.float32]
     inliers: NDArray[np.bool_]  #: (fits, KEYPOINTS): which of the first image's keypoints
-    spread: NDArray[
-        np.float64
-    ]  #: the share of a frame that the inliers cover, in the frame where that is more
+    whole: NDArray[np.bool_]  #: whether the inliers stand for the whole of one picture
 
 
 def match_indexed(
@@ -67,7 +71,7 @@ def match_indexed(
         def columns(name: str, nodes: Nodes, slots: NDArray[np.int64] = slots) -> NDArray[Any]:
             return np.concatenate([row[name][nodes[:1]], snapshot.take(name, slots[nodes[1:] - 1])])
 
-        matches = match_votes(columns, votes, _LOOKUP_WAVE, math.inf)
+        matches = match_votes(columns, votes, _LOOKUP_WAVE, math.inf, count // 4)
         if 2 * len(matches) < count:
             break
     return matches, slots
@@ -77,7 +81,7 @@ def match_pair(first: NDArray[Any], second: NDArray[Any]) -> Matches:
     """The matches of two rows, as nodes 0 and 1. The second is tried as it is, and mirrored."""
     table = {name: np.concatenate([first[name], second[name]]) for name in KEYPOINT_COLUMNS}
     votes = 1 << vote.TARGET_AT | np.arange(2) << vote.MIRROR_AT | 1
-    return match_votes(lambda name, nodes: table[name][nodes], votes.view(np.uint64), 2, 1)
+    return match_votes(lambda name, nodes: table[name][nodes], votes.view(np.uint64), 2, 1, 1)
 
 
 def _votes_for(near: Neighbours, radius: int) -> tuple[Votes, NDArray[np.int64]]:
@@ -89,11 +93,11 @@ def _votes_for(near: Neighbours, radius: int) -> tuple[Votes, NDArray[np.int64]]
     return np.sort(((nodes + 1) << vote.TARGET_AT | fields).view(np.uint64)), slots
 
 
-def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float) -> Matches:
+def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float, waves: int) -> Matches:
     """The matches of each query with the images that it voted for.
 
-    A query tries `candidates` at a time, for as long as one of them matches. A keypoint's votes count for less with
-    each match that it has been an inlier of, and for nothing after `enough`. So each part of a picture has its turn:
+    A query tries `candidates` at a time, for as long as one of them matches, up to `waves` times. A keypoint's votes
+    count for less with each match that it has been an inlier of, and for nothing after `enough`. So each part of a picture has its turn:
     every photo of a collage, and a screenshot's photo as well as its interface.
     """
     if not len(votes):
@@ -103,24 +107,27 @@ def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float) 
     queries, words = owners[starts[:-1]], votes.view(np.int64)
     shared = np.zeros((len(queries), KEYPOINTS), np.uint8)
     vote.count_sharers(words, starts, shared)
-    worth, uses = 1 / np.sqrt(np.maximum(shared, 1), dtype=np.float32), np.zeros(shared.shape, np.int32)
-    active, taken, found = np.arange(len(queries)), np.zeros(len(votes), np.uint8), []
+    common, rarity = shared >= _COMMON, 1 / np.sqrt(np.maximum(shared, 1), dtype=np.float32)
+    uses, taken = np.zeros(shared.shape, np.float32), np.zeros(len(votes), np.uint8)
+    active, found = np.arange(len(queries)), []
     while len(active):
-        best = np.empty((len(active), candidates), np.int64)
-        vote.elect(words, starts, active, worth, taken, best)
-        if (best < 0).all():
+        worth = (uses < enough) / (1 + uses) ** 2
+        ballots = (worth * rarity, candidates), (worth * common, candidates // _FOR_COMMON or 1)
+        elected = [np.empty((len(active), places), np.int64) for _, places in ballots]
+        for (weights, _), best in zip(ballots, elected, strict=True):
+            vote.elect(words, starts, active, weights, taken, best)
+        if not (filled := np.hstack(elected) >= 0).any():
             break
-        query, chosen = active[np.nonzero(best >= 0)[0]], words[best[best >= 0]]
+        query, chosen = active[np.nonzero(filled)[0]], words[np.hstack(elected)[filled]]
         targets = chosen >> vote.TARGET_AT & (1 << vote.NODE_BITS) - 1
         fits = _fit(columns, queries[query], targets, chosen >> vote.MIRROR_AT & 1)
         query, targets = query[fits.pair], targets[fits.pair]
-        passed, scores = _weigh(fits, shared[query] >= _COMMON)
+        passed, scores = _weigh(fits, common[query])
         found.append(matches_of(queries[query], targets, scores, fits.warp)[passed])
         active, firsts = np.unique(query, return_index=True)
-        gained = np.add.reduceat(fits.inliers, firsts, dtype=np.int32)
-        uses[active] += gained
-        worth[active] *= (uses[active] < enough) / (1 + gained) ** 2
-        worth[active] /= worth[active].max(axis=1, keepdims=True).clip(1e-30)  # or it would underflow
+        uses[active] += np.add.reduceat(fits.inliers, firsts, dtype=np.float32)
+        if len(found) == waves:
+            break
     return merged(*found)
 
 
@@ -129,7 +136,7 @@ def _weigh(fits: _Fits, common: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], N
     rare = fits.strength * (fits.inliers & ~common).sum(axis=1) / fits.inliers.sum(axis=1)
     evidence = rare + (fits.strength - rare) * _COMMON_WORTH ** (1 + in_same_frame(fits.warp))
     low, high = _SCORES
-    passed = (rare >= _STRENGTH_MIN) | (fits.spread >= _SPREAD_MIN)
+    passed = (rare >= (1 - _COMMON_MAX) * fits.strength) | fits.whole
     return passed, low + (high - low) * evidence / (evidence + _HALFWAY)
 
 
@@ -149,8 +156,19 @@ def _fit(columns: Columns, first: Nodes, second: Nodes, mirrored: NDArray[np.int
     into_first = _centring(widths[images[:, 0]], 1).inverse()
     from_second = _centring(widths[images[:, 1]], 1 - 2 * mirrored[pair])
     warp = into_first.after(Transform.from_array(terms[pair, model]).after(from_second))
-    spread = _spread(places[images], inliers).max(axis=1)
-    return _Fits(pair, warp, strengths[pair, model], inliers[:, 0], spread)
+    whole = _is_whole(warp, (places[images, :, :2] + np.float32(0.5)) / 256, counts[images], inliers)
+    return _Fits(pair, warp, strengths[pair, model], inliers[:, 0], whole)
+
+
+def _is_whole(
+    warps: Transform, points: NDArray[np.float32], counts: NDArray[np.uint8], inliers: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Which fits are of a whole picture. The arrays' axes are the fit, its two images, and then their keypoints."""
+    inside = np.stack([_is_inside(warps.inverse(), points[:, 0]), _is_inside(warps, points[:, 1])], axis=1)
+    overlapping = (inside & (np.arange(KEYPOINTS) < counts[..., None])).sum(axis=2)
+    contained = (overlapping >= _CONTAINED_MIN * counts).any(axis=1)
+    explained = inliers[:, 0].sum(axis=1) >= _EXPLAINED_MIN * overlapping.min(axis=1)
+    return np.asarray((_spread(points, inliers) >= _SPREAD_MIN).any(axis=1) | (contained & explained))
 
 
 def _centring(width: NDArray[np.float64], across: Any) -> Transform:
@@ -158,9 +176,14 @@ def _centring(width: NDArray[np.float64], across: Any) -> Transform:
     return Transform(across * width, 0.0, -across * width / 2, 0.0, 1 / width, -0.5 / width)  # type: ignore[arg-type]
 
 
-def _spread(places: NDArray[np.uint8], inliers: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _is_inside(warps: Transform, points: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Which of each warp's points it takes into the unit square."""
+    return np.asarray((abs(np.array(warps.apply(*points.T)) - 0.5) < 0.5).all(axis=0).T)
+
+
+def _spread(points: NDArray[np.float32], inliers: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The share of the frame in a rectangle that, evenly filled, has the covariance of the inliers' places."""
-    count, (x, y) = inliers.sum(axis=-1), (places[..., axis] * inliers / np.float32(256) for axis in (0, 1))
+    count, (x, y) = inliers.sum(axis=-1), (points[..., axis] * inliers for axis in (0, 1))
 
     def covariance(u: NDArray[np.float32], v: NDArray[np.float32]) -> Any:
         return (u * v).sum(axis=-1) / count - u.sum(axis=-1) * v.sum(axis=-1) / count**2
