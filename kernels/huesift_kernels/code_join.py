@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from huesift_kernels.jit import Array, inline, kernel
-from huesift_kernels.simd import bits, first_lanes, load, lowest_bit, popcount, where
+from huesift_kernels.simd import bits, first_lanes, load, lowest_bit, popcount, prefetch, where
 from huesift_kernels.stack import local
 from huesift_kernels.votes import (
     CROWDED,
@@ -79,13 +79,21 @@ def pick_entries(
                 chosen &= chosen - 1
                 stored = codes[image, keypoint]
                 code = unmirrored(stored, mirror, pivot)
-                if not len(wanted) or wanted[hash_bits(code, table, part_bits, wanted_bits)]:
-                    scratch[picked, 0] = code
-                    scratch[picked, 1] = (
-                        labels[image] | (code != stored) << MIRROR_AT | keypoint << KEYPOINT_AT
-                    )
-                    places[hash_bits(code, table, part_bits, 8)] += 1
-                    picked += 1
+                scratch[picked, 0] = code
+                scratch[picked, 1] = labels[image] | (code != stored) << MIRROR_AT | keypoint << KEYPOINT_AT
+                picked += 1
+    if len(wanted):  # a loop of its own, with no branch, so that many reads of `wanted` are under way at once
+        kept = 0
+        for entry in range(picked):
+            prefetch(
+                wanted, hash_bits(scratch[min(entry + 32, picked - 1), 0], table, part_bits, wanted_bits)
+            )
+            code, label = scratch[entry, 0], scratch[entry, 1]
+            scratch[kept, 0], scratch[kept, 1] = code, label
+            kept += wanted[hash_bits(code, table, part_bits, wanted_bits)]
+        picked = kept
+    for entry in range(picked):
+        places[hash_bits(scratch[entry, 0], table, part_bits, 8)] += 1
     for run in range(RUNS):
         bounds[run + 1] = bounds[run] + places[run]
         places[run] = bounds[run]

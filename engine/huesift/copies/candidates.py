@@ -71,7 +71,7 @@ KEYPOINT_USES = 3
 #: The most times that a sweep's query takes further candidates. Each of a collage's photos may need a wave.
 WAVES = 12
 #: Tables in a sweep's join. Each gives two near codes one more chance to meet.
-TABLES = 10
+TABLES = 8
 #: Neighbours that a lookup lists for each keypoint. It takes the next number while half as many images match.
 LISTED = (32, 256, 2048)
 
