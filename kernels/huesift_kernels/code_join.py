@@ -165,10 +165,10 @@ def join_run(
         for span in range(len(spans)):
             for entry in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
                 code, label = entries[entry, 0], entries[entry, 1]
-                place = np.uint64(2 * hash_bits(code, table, skipped, bucket_bits) + (~label & TARGET))
+                bucket_at = np.uint64(2 * hash_bits(code, table, skipped, bucket_bits) + (~label & TARGET))
                 if placing:
-                    codes[ends[place]], labels[ends[place]] = code, label
-                ends[place] += 1
+                    codes[ends[bucket_at]], labels[ends[bucket_at]] = code, label
+                ends[bucket_at] += 1
         total = 0
         for place in range(0 if placing else len(ends)):
             ends[place], total = total, total + ends[place]

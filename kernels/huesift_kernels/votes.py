@@ -18,8 +18,8 @@ QUERY_AT, TARGET_AT, MIRROR_AT, KEYPOINT_AT = 10 + NODE_BITS, 10, 9, 2
 CROWDED = 0
 #: Each grade is this many bits closer than the one below it.
 GRADE_BITS = 2
-#: What a vote of each grade counts for. Closer codes are rarer by chance.
-WEIGHTS = np.array([0.25, 1.0, 1.5, 2.5], np.float32)
+#: What a vote of each grade counts for. Steeper weights let one close code outvote several of a hard copy.
+WEIGHTS = np.array([0.25, 1.0, 1.25, 1.5], np.float32)
 
 
 @inline

@@ -97,8 +97,8 @@ def match_votes(columns: Columns, votes: Votes, candidates: int, enough: float, 
     """The matches of each query with the images that it voted for.
 
     A query tries `candidates` at a time, for as long as one of them matches, up to `waves` times. A keypoint's votes
-    count for less with each match that it has been an inlier of, and for nothing after `enough`. So each part of a picture has its turn:
-    every photo of a collage, and a screenshot's photo as well as its interface.
+    count for less with each match that it has been an inlier of, and for nothing after `enough`. So each part of
+    a picture has its turn: every photo of a collage, and a screenshot's photo as well as its interface.
     """
     if not len(votes):
         return merged()
@@ -156,7 +156,7 @@ def _fit(columns: Columns, first: Nodes, second: Nodes, mirrored: NDArray[np.int
     into_first = _centring(widths[images[:, 0]], 1).inverse()
     from_second = _centring(widths[images[:, 1]], 1 - 2 * mirrored[pair])
     warp = into_first.after(Transform.from_array(terms[pair, model]).after(from_second))
-    whole = _is_whole(warp, (places[images, :, :2] + np.float32(0.5)) / 256, counts[images], inliers)
+    whole = _is_whole(warp, (places[images, :, :2].astype(np.float32) + 0.5) / 256, counts[images], inliers)
     return _Fits(pair, warp, strengths[pair, model], inliers[:, 0], whole)
 
 

@@ -17,6 +17,7 @@ MIRROR = int(MIRROR_MASK.view(np.int64))
 #: A query tries every bucket whose number differs from its own in at most this many bits.
 _FLIPPED = 2
 _NOTHING = (RADIUS + 1) << 33
+_Index = tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]
 
 
 class Neighbours(NamedTuple):
@@ -42,6 +43,7 @@ def keypoint_neighbours(
 ) -> Neighbours:
     """Up to `count` neighbours of each code, among the slots that are `allowed`."""
     found = [np.full((len(codes), count), _NOTHING)]
+    queries = np.ascontiguousarray(codes).view(np.int64)
     lists = np.empty((SIGNATURE_RADIUS + 1, count), np.int64)
     for segment in snapshot.segments:
         hidden = segment.hidden
@@ -52,16 +54,16 @@ def keypoint_neighbours(
             hidden = barred.view(np.uint8) | hidden if len(hidden) else barred.view(np.uint8)
         if index := _index(segment):
             found.append(np.full((len(codes), count), _NOTHING))
-            probe_index(np.ascontiguousarray(codes).view(np.int64), MIRROR, *index, hidden, lists, found[-1])
+            probe_index(queries, MIRROR, *index, hidden, lists, found[-1])
             found[-1] += segment.start << 1
     best = np.sort(np.concatenate(found, axis=1), axis=1)[:, :count]
     return Neighbours(best >> 1 & 0xFFFFFFFF, best >> 33, best & 1)
 
 
-def _index(segment: Segment) -> tuple[NDArray[Any], ...]:
-    """The arrays that a probe reads, or none if there are no keypoints. Small shards and the log store no index."""
+def _index(segment: Segment) -> _Index | None:
+    """The arrays that a probe reads, or None if there are no keypoints. Small shards and the log store no index."""
     if "keypoints" not in segment.cache:
-        index: tuple[NDArray[Any], ...] = ()
+        index = None
         if (
             segment.has("keypoint_count")
             and (counts := usable_keypoints(segment.column("keypoint_count"))).any()
@@ -72,7 +74,7 @@ def _index(segment: Segment) -> tuple[NDArray[Any], ...]:
                 starts, entries = index_arrays(codes, counts, np.arange(segment.count)).values()
             index = _flips(len(starts).bit_length() - 1), starts, entries, codes.view(np.int64), counts
         segment.cache["keypoints"] = index
-    cached: tuple[NDArray[Any], ...] = segment.cache["keypoints"]
+    cached: _Index | None = segment.cache["keypoints"]
     return cached
 
 

@@ -15,4 +15,4 @@ def has_keypoint_columns(rows: NDArray[Any]) -> bool:
 
 def usable_keypoints(counts: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The column `keypoint_count`, with 0 for rows that were never given keypoints."""
-    return counts * (counts != NOT_DESCRIBED)
+    return np.where(counts == NOT_DESCRIBED, np.uint8(0), counts)
