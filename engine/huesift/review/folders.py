@@ -66,6 +66,7 @@ def rank_folders(
     *,
     keep: StrPath | None = None,
     exclude: str | Iterable[str] = (),
+    leaving: Iterable[str] = (),
     thorough: bool = True,
     workers: Workers | int | None = None,
     progress: Progress = silent,
@@ -80,6 +81,7 @@ def rank_folders(
             `plan_moves` holds. Without it, only equal bytes count.
         keep: A folder in which nothing counts as redundant.
         exclude: Patterns, as in `Index.add`. A file that matches is not read, and so is in `only_here`.
+        leaving: Real paths of files that may go anyway, such as those of a plan. Nothing relies on them.
         thorough: If False, large files outside `groups` are compared only at their ends, and listed in `unchecked`.
         workers, progress: As in `plan_moves`.
 
@@ -90,7 +92,7 @@ def rank_folders(
     if keep is not None and not os.path.isdir(keep):
         raise InputError(f"keep is {os.fspath(keep)!r}; give a folder that exists")
     named = [sources] if isinstance(sources, str | os.PathLike) else sources
-    tree = Tree(map(os.fspath, named), Rules(exclude), progress, keep)
+    tree = Tree(map(os.fspath, named), Rules(exclude), progress, keep, frozenset(leaving))
     with pool_of(workers) as pool:
         twins = find_twins(tree, list(groups), pool, progress, thorough=thorough)
     choice = _Choice(tree, twins)
