@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy.signal import oaconvolve
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
@@ -71,9 +71,11 @@ def flat(image: Image.Image, rng: np.random.Generator) -> Image.Image:
 
 
 def shallow_focus(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    """Only an ellipse of 7% to 25% of the area stays sharp."""
+    """Only an ellipse of 7% to 25% of the area stays sharp. It lies on the subject: the middle's busiest part."""
+    edges = image.convert("L").resize((200, 200)).filter(ImageFilter.FIND_EDGES).filter(ImageFilter.BoxBlur(20))
+    y, x = np.unravel_index(np.asarray(edges)[50:150, 50:150].argmax(), (100, 100))
     mask, radius = Image.new("L", (200, 200)), rng.uniform(30, 56)
-    ImageDraw.Draw(mask).circle(tuple(rng.uniform(80, 120, 2)), radius, 255)
+    ImageDraw.Draw(mask).circle((50 + x, 50 + y), radius, 255)
     mask = mask.filter(ImageFilter.GaussianBlur(4)).resize(image.size, Image.Resampling.BILINEAR)
     return Image.composite(image, image.filter(ImageFilter.GaussianBlur(6 * _unit(image))), mask)
 
@@ -101,11 +103,16 @@ def on_white(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return frame
 
 
+def icon(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    return ImageOps.contain(image, (side := int(rng.integers(8, 33)), side))
+
+
 #: Each edit, and the fault that it plants.
 EDITS: dict[Edit, str | None] = {
     **dict.fromkeys((gaussian, defocus, motion, noisy_blur), "blurry"),
     underexposed: "dark",
     flat: "blank",
+    icon: "tiny",
     **dict.fromkeys((shallow_focus, night, on_white)),
 }
 

@@ -32,12 +32,12 @@ MOST_GRAIN = 16
 #: Sharpness is stated for the picture shown at this many pixels squared, or at its own size if that is smaller.
 VIEW_SIDE = 500
 #: A blurry picture is under this: what a Gaussian blur of about 1.2 pixels leaves of a sharp photo.
-BLURRY = 0.26
+BLURRY = 0.2
 #: With less contrast, rounding and compression leave too little of an edge to measure it.
 LEAST_CONTRAST = 16
 #: Reducing a picture hides its blur. One that was measured at a side of s pixels is surely not blurry if its
-#: sharpness is at least 1, and at least this over s.
-SURE_SIDE = 280
+#: sharpness is at least SURELY_SHARP, times SURE_SIDE / s if that is over 1.
+SURELY_SHARP, SURE_SIDE = 0.7, 280
 #: Unless a limit is given, an image is tiny if a side is under TINY_SIDE. It also is if it would fit in an icon and
 #: is under a quarter of the median size, so that a collection of small images is not all tiny.
 TINY_SIDE, ICON_SIDE, TINY_SHARE = 32, 64, 1 / 4
@@ -101,7 +101,7 @@ def _needs_reading(measures: NDArray[np.uint8], sides: NDArray[Any], wanted: Col
     """The rows that were never measured, and the photos that were measured too small to be sure of."""
     kind, halvings = measures[:, condition.KIND], measures[:, condition.HALVINGS]
     seen = np.maximum(1, sides / 2.0**halvings)
-    soft = measures[:, condition.SHARPNESS] < SHARPNESS_SCALE * np.maximum(1, SURE_SIDE / seen)
+    soft = measures[:, condition.SHARPNESS] < SHARPNESS_SCALE * SURELY_SHARP * np.maximum(1, SURE_SIDE / seen)
     unsure = (kind == condition.PHOTO) & (halvings > 0) & (seen < FULL_SIDE) & soft & ("blurry" in wanted)
     needed: Mask = unsure | (kind == 0) & bool({"blank", "dark", "blurry"} & {*wanted})
     return needed

@@ -30,7 +30,7 @@ RANK, TILES_PER_RANK = 3, 30
 #: The first quartile of the tiles' squared curvatures is taken for noise, up to this: a deviation of 3 levels.
 MOST_NOISE = 20.0
 #: A slope under this share of the picture's contrast, per pixel, is too faint to show whether it is sharp.
-FAINT_SLOPE = 1 / 32
+FAINT_SLOPE = 1 / 22
 #: If one direction has under this share of another's squared slope, the picture is stripes or a bare horizon.
 STRIPES = 1 / 400
 
