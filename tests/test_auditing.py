@@ -54,10 +54,10 @@ def test_blur_that_indexing_reduces_away_is_found(tmp_path):
     assert faults_of(tmp_path, files) == {"soft": ("blurry",)}
 
 
-def test_sharp_images_are_not_read_again(tmp_path, scene, monkeypatch):
+def test_sharp_images_are_not_read_again(tmp_path, images, monkeypatch):
     read = []
     monkeypatch.setattr(auditing, "_measure", read.append)
-    assert faults_of(tmp_path, {"a": encoded(scene)}) == {}
+    assert faults_of(tmp_path, {"a": (images / "camera" / "Canon EOS 450D.jpg").read_bytes(), "b": (images / "wang" / "0.jpg").read_bytes()}) == {}
     assert not read
 
 
@@ -151,8 +151,9 @@ def test_every_file_is_on_one_list(tmp_path, folder, command, dropped):
 
 
 def test_broken_file_of_the_reference_is_on_no_list(tmp_path, folder):
-    run("dedup", folder, "--against", folder, "--level", "identical", "--drop-list", tmp_path / "drop")
-    assert (tmp_path / "drop").read_text() == ""
+    reference = "--against", folder / "cut.jpg", "--against", folder / "soft.jpg"
+    run("dedup", folder, *reference, "--level", "identical", "--drop-list", tmp_path / "drop")
+    assert (tmp_path / "drop").read_text().splitlines() == [str(folder / "empty.jpg"), str(folder / "page.jpg")]
 
 
 def test_records_and_report(tmp_path, folder):

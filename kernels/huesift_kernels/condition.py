@@ -127,7 +127,8 @@ def _sharpness(pixels: Array, contrast: float, gray: Array, tiles: Array) -> flo
     for at in range(0, height * width, TILE):
         start = min(at, height * width - TILE)
         colours = convert(load(pixels, 3 * start, 48), np.int16)
-        store(gray, start, (every(colours, 0, 3) + every(colours, 1, 3) * 2 + every(colours, 2, 3) + 2) >> 2)
+        luma = every(colours, 0, 3) * 5 + every(colours, 1, 3) * 9 + every(colours, 2, 3) * 2
+        store(gray, start, (luma + 8) >> 4)
     tile = 0
     for top in range(0, height - 2, TILE):
         for left in range(0, width - 2, TILE):

@@ -17,7 +17,7 @@ def measure(pixels):
     contrast = np.ptp(blocks.mean((1, 2)), axis=0).max()
     grain = np.sqrt(blocks.var((1, 2)).mean())
 
-    gray = ((pixels.astype(int) @ [1, 2, 1] + 2) // 4).astype(float)
+    gray = ((pixels.astype(int) @ [5, 9, 2] + 8) // 16).astype(float)
     smooth, first, second = np.array([1, 2, 1]) / 4, np.array([-1, 0, 1]) / 2, np.array([1, -2, 1])
     x, y, xx, xy, yy = (
         _squares(correlate(gray, np.outer(down, across))[1:-1, 1:-1], 16)[:, ::2]
