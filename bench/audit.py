@@ -60,7 +60,9 @@ def run(folder: Path, cleanvision: str | None) -> tuple[dict[str, list[str]], fl
         command = [sys.executable, "-m", "huesift", "audit", "--format", "jsonl", "--index", index]
         start = time.perf_counter()
         done = subprocess.run(
-            [*([cleanvision, "-c", _CLEANVISION] if cleanvision else command), folder], capture_output=True, check=True
+            [*([cleanvision, "-c", _CLEANVISION] if cleanvision else command), folder],
+            capture_output=True,
+            check=True,
         )
         seconds = time.perf_counter() - start
     records = map(json.loads, done.stdout.splitlines())
@@ -73,14 +75,20 @@ def score(folder: Path, found: dict[str, list[str]]) -> None:
     for name in sorted(os.listdir(folder)):
         kind, source, _ = name.split("-")
         fault, given = _PLANTED.get(kind), found.get(name, [])
-        for row in kind, "ALL PLANTED" if fault else "ALL SOUND", *([f"plain {source}"] if kind == "plain" else []):
+        for row in (
+            kind,
+            "ALL PLANTED" if fault else "ALL SOUND",
+            *([f"plain {source}"] if kind == "plain" else []),
+        ):
             flagged[row].append(fault in given if fault else bool(given))
     for row, flags in sorted(flagged.items()):
         print(f"  {row:14} {len(flags):5} {np.mean(flags):7.1%}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("step", choices=["make", "score", "time"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("photos", type=Path, nargs="*")

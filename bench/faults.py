@@ -72,10 +72,12 @@ def flat(image: Image.Image, rng: np.random.Generator) -> Image.Image:
 
 def shallow_focus(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     """Only an ellipse of 7% to 25% of the area stays sharp. It lies on the subject: the middle's busiest part."""
-    edges = image.convert("L").resize((200, 200)).filter(ImageFilter.FIND_EDGES).filter(ImageFilter.BoxBlur(20))
+    edges = (
+        image.convert("L").resize((200, 200)).filter(ImageFilter.FIND_EDGES).filter(ImageFilter.BoxBlur(20))
+    )
     y, x = np.unravel_index(np.asarray(edges)[50:150, 50:150].argmax(), (100, 100))
     mask, radius = Image.new("L", (200, 200)), rng.uniform(30, 56)
-    ImageDraw.Draw(mask).circle((50 + x, 50 + y), radius, 255)
+    ImageDraw.Draw(mask).circle((50 + int(x), 50 + int(y)), radius, 255)
     mask = mask.filter(ImageFilter.GaussianBlur(4)).resize(image.size, Image.Resampling.BILINEAR)
     return Image.composite(image, image.filter(ImageFilter.GaussianBlur(6 * _unit(image))), mask)
 

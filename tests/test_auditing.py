@@ -26,7 +26,9 @@ def encoded(image, kind="PNG"):
 
 
 def faults_of(folder, images, quick=False, **options):
-    with huesift.Index.open(folder / "index", create=True, quick=quick, loader=images.get, workers=1) as index:
+    with huesift.Index.open(
+        folder / "index", create=True, quick=quick, loader=images.get, workers=1
+    ) as index:
         assert not index.add(images.items()).skipped
         return {each.key: each.faults for each in index.audit(**options)}
 
@@ -49,15 +51,29 @@ def test_planted_faults_are_found_and_hard_photos_pass(tmp_path, images, quick):
 
 
 def test_blur_that_indexing_reduces_away_is_found(tmp_path):
-    large = Image.fromarray(np.random.default_rng(0).integers(0, 256, (28, 28, 3), np.uint8)).resize((660, 660), 0)
-    files = {"sharp": encoded(large, "JPEG"), "soft": encoded(large.filter(ImageFilter.GaussianBlur(2.5)), "JPEG")}
+    large = Image.fromarray(np.random.default_rng(0).integers(0, 256, (28, 28, 3), np.uint8)).resize(
+        (660, 660), 0
+    )
+    files = {
+        "sharp": encoded(large, "JPEG"),
+        "soft": encoded(large.filter(ImageFilter.GaussianBlur(2.5)), "JPEG"),
+    }
     assert faults_of(tmp_path, files) == {"soft": ("blurry",)}
 
 
 def test_sharp_images_are_not_read_again(tmp_path, images, monkeypatch):
     read = []
     monkeypatch.setattr(auditing, "_measure", read.append)
-    assert faults_of(tmp_path, {"a": (images / "camera" / "Canon EOS 450D.jpg").read_bytes(), "b": (images / "wang" / "0.jpg").read_bytes()}) == {}
+    assert (
+        faults_of(
+            tmp_path,
+            {
+                "a": (images / "camera" / "Canon EOS 450D.jpg").read_bytes(),
+                "b": (images / "wang" / "0.jpg").read_bytes(),
+            },
+        )
+        == {}
+    )
     assert not read
 
 
@@ -80,7 +96,10 @@ def test_data_is_not_dark_or_blank_for_its_small_values(tmp_path):
 def test_nearly_black_photo_is_no_data(tmp_path, scene, kind):
     rng = np.random.default_rng(0)
     dim = np.asarray(scene) * 0.04 + rng.uniform(0, 3, (scene.height, scene.width, 3))
-    files = {"dim": encoded(dim.astype(np.uint8), kind), "cap": encoded(rng.integers(0, 4, dim.shape, np.uint8), kind)}
+    files = {
+        "dim": encoded(dim.astype(np.uint8), kind),
+        "cap": encoded(rng.integers(0, 4, dim.shape, np.uint8), kind),
+    }
     found = faults_of(tmp_path, files)
     assert "dark" in found["dim"]
     assert found["cap"] == ("blank", "dark")
@@ -91,7 +110,10 @@ def test_plain_graphics_are_sound(tmp_path):
     ImageDraw.Draw(page).text((100, 100), "One line of print", "navy", font_size=24)
     flag.paste("blue", (0, 0, 300, 70))
     checks = (np.indices((100, 100)).sum(0) // 2 % 2 * 200 + 20).astype(np.uint8)
-    assert faults_of(tmp_path, {"page": encoded(page, "JPEG"), "flag": encoded(flag), "fine": encoded(checks)}) == {}
+    assert (
+        faults_of(tmp_path, {"page": encoded(page, "JPEG"), "flag": encoded(flag), "fine": encoded(checks)})
+        == {}
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,7 +144,9 @@ def folder(tmp_path, scene):
     at = jpeg.index(b"\xff\xc0") + 4
     files = {
         "good.jpg": jpeg,
-        "soft.jpg": encoded(draw_scene(2).convert("RGB").reduce(2).filter(ImageFilter.GaussianBlur(4)), "JPEG"),
+        "soft.jpg": encoded(
+            draw_scene(2).convert("RGB").reduce(2).filter(ImageFilter.GaussianBlur(4)), "JPEG"
+        ),
         "cut.jpg": jpeg[: len(jpeg) // 2],
         "empty.jpg": b"",
         "page.jpg": b"<html>404</html>",
@@ -153,7 +177,10 @@ def test_every_file_is_on_one_list(tmp_path, folder, command, dropped):
 def test_broken_file_of_the_reference_is_on_no_list(tmp_path, folder):
     reference = "--against", folder / "cut.jpg", "--against", folder / "soft.jpg"
     run("dedup", folder, *reference, "--level", "identical", "--drop-list", tmp_path / "drop")
-    assert (tmp_path / "drop").read_text().splitlines() == [str(folder / "empty.jpg"), str(folder / "page.jpg")]
+    assert (tmp_path / "drop").read_text().splitlines() == [
+        str(folder / "empty.jpg"),
+        str(folder / "page.jpg"),
+    ]
 
 
 def test_records_and_report(tmp_path, folder):

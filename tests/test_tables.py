@@ -19,10 +19,20 @@ HOSTILE = '<script>alert("x")</script>'
 def found(tmp_path_factory):
     """Results that outlive their index's `with` block."""
     scene = draw_scene(1).convert("RGB").reduce(4)
-    images = {HOSTILE: scene, "b": scene, "dark": draw_scene(2).convert("RGB").reduce(4).point(lambda v: v // 4)}
+    images = {
+        HOSTILE: scene,
+        "b": scene,
+        "dark": draw_scene(2).convert("RGB").reduce(4).point(lambda v: v // 4),
+    }
     folder = tmp_path_factory.mktemp("index")
     with huesift.Index.open(folder, create=True, quick=True, loader=images.get, workers=1) as index:
-        index.add([(HOSTILE, scene, {"label": HOSTILE, "size": 3}), ("b", scene, {"size": "XL"}), ("dark", images["dark"])])
+        index.add(
+            [
+                (HOSTILE, scene, {"label": HOSTILE, "size": 3}),
+                ("b", scene, {"size": "XL"}),
+                ("dark", images["dark"]),
+            ]
+        )
         return {
             "groups": index.duplicates("identical"),
             "hits": index.search(scene, 3),
@@ -32,12 +42,16 @@ def found(tmp_path_factory):
         }
 
 
-@pytest.mark.parametrize(("name", "count"), [("groups", 2), ("hits", 3), ("many", 4), ("copies", 2), ("audits", 1)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("groups", 2), ("hits", 3), ("many", 4), ("copies", 2), ("audits", 1)]
+)
 def test_one_flat_row_and_one_picture_for_each_image(found, name, count):
     rows = huesift.table(found[name])
     assert len(rows) == count
     assert all(list(row) == list(rows[0]) for row in rows)
-    assert all(value is None or type(value) in (str, int, float, bool) for row in rows for value in row.values())
+    assert all(
+        value is None or type(value) in (str, int, float, bool) for row in rows for value in row.values()
+    )
     page = found[name]._repr_html_()
     pictures = [Image.open(io.BytesIO(base64.b64decode(text))) for text in re.findall('base64,([^"]*)', page)]
     assert [picture.size for picture in pictures] == [(160, 120)] * count
@@ -46,9 +60,17 @@ def test_one_flat_row_and_one_picture_for_each_image(found, name, count):
 
 def test_columns(found):
     rows = sorted(huesift.table(found["groups"]), key=lambda row: row["key"])
-    assert [(row["group"], row["label"], row["meta_size"]) for row in rows] == [(1, HOSTILE, "3"), (1, None, "XL")]
+    assert [(row["group"], row["label"], row["meta_size"]) for row in rows] == [
+        (1, HOSTILE, "3"),
+        (1, None, "XL"),
+    ]
     assert sorted((row["keep"], row["kind"]) for row in rows) == [(False, "identical"), (True, "keep")]
-    assert [(row["query"], row["rank"]) for row in huesift.table(found["many"])] == [(0, 1), (0, 2), (1, 1), (1, 2)]
+    assert [(row["query"], row["rank"]) for row in huesift.table(found["many"])] == [
+        (0, 1),
+        (0, 2),
+        (1, 1),
+        (1, 2),
+    ]
     assert huesift.table(found["audits"][0])[0]["dark"] is True
     assert huesift.table([]) == []
     with pytest.raises(huesift.InputError, match="give groups"):

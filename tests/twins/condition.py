@@ -21,7 +21,13 @@ def measure(pixels):
     smooth, first, second = np.array([1, 2, 1]) / 4, np.array([-1, 0, 1]) / 2, np.array([1, -2, 1])
     x, y, xx, xy, yy = (
         _squares(correlate(gray, np.outer(down, across))[1:-1, 1:-1], 16)[:, ::2]
-        for down, across in [(smooth, first), (first, smooth), (smooth, second), (first, first), (second, smooth)]
+        for down, across in [
+            (smooth, first),
+            (first, smooth),
+            (smooth, second),
+            (first, first),
+            (second, smooth),
+        ]
     )
     ratios, steepest = [], []
     for angle in np.arange(16) * np.pi / 16:
