@@ -3,14 +3,11 @@
 import csv
 import io
 import json
-import os
-from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
-import huesift
 from huesift.cli import main
 from huesift.demo import draw_scene
 from tests.support.indexed import jpeg, write
@@ -66,19 +63,3 @@ def test_class_folders_label_the_groups(tmp_path, names, labels):
     result = run("dedup", source, "--quick", "--level", "identical", "--format", "csv", "--workers", 1)
     assert [row.get("label") for row in csv.DictReader(io.StringIO(result.stdout))] == labels
     assert ("labels disagree" in result.stderr) == (len(set(labels)) > 1)
-
-
-def test_shards_are_swept_on_a_cluster(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    for number in range(2):
-        save_table(
-            tmp_path / f"set/{number}.parquet", {"img": [jpeg(0), jpeg(number + 1)], "cls": [number, 5]}
-        )
-    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with (
-        mock.patch.dict(os.environ),  # Dask sets thread counts there
-        distributed.Client(**options, set_as_default=False) as client,
-        huesift.Index.open(tmp_path / "index", create=True, quick=True, client=client) as index,
-    ):
-        assert len(index.add(tmp_path / "set").ids) == 4
-        assert [group.labels for group in index.duplicates()] == [("0", "1")]

@@ -173,6 +173,13 @@ def test_a_folder_with_its_lists_and_archives(tmp_path, run, link):
     assert (out / "a/0.jpg").samefile(source / "a/0.jpg") == link and os.listdir(out.parent) == ["set"]
 
 
+def test_a_file_name_beside_an_embedded_image_does_not_drop_its_row(tmp_path, run):
+    source = write(tmp_path / "set", jpegs(1))
+    save_table(source / "a.parquet", {"image": [jpeg(0)], "file_name": ["0.jpg"]})
+    run([source], ["set/0.jpg"], ["set/a.parquet::0"])()
+    assert tree(tmp_path / "out/set") == {"a.parquet": (source / "a.parquet").read_bytes()}
+
+
 def test_a_csv_keeps_its_bytes_and_its_relative_paths_hold(tmp_path, run):
     head, rows = b"\xef\xbb\xbfpath;caption\r\n", [b'p/0.jpg;"two\r\nlines"\r\n', b"p/1.jpg;=1+1"]
     write(tmp_path / "set", {"list.csv": head + b"".join(rows), "p/0.jpg": jpeg(0), "p/1.jpg": jpeg(1)})

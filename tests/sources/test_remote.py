@@ -29,6 +29,7 @@ from huesift.workers import processes
 from huesift.workers.budget import FILES
 from huesift.workers.pool import Failed, Workers
 from tests.support.indexed import Indexed, counts, jpeg, jpegs, pack, python, write
+from tests.support.tables import shard
 
 COMMAND = "from huesift.cli import main; main()"
 
@@ -284,3 +285,15 @@ def test_a_public_bucket_is_read_as_the_error_says(s3, upload, tmp_path, monkeyp
     assert "set FSSPEC_S3_ANON=true" in python(COMMAND, "index", url, "--index", tmp_path / "i").stderr
     monkeypatch.setenv("FSSPEC_S3_ANON", "true")
     assert "1 image read" in python(COMMAND, "index", url, "--index", tmp_path / "i").stderr
+
+
+def test_parquet_shards_in_a_bucket_are_read_on_a_cluster(tmp_path, upload, client):
+    paths = [
+        shard(tmp_path / f"{n}.parquet", [jpeg(n), jpeg(n + 2)], [0, 1], row_group_size=1) for n in range(2)
+    ]
+    url = upload({path.name: path.read_bytes() for path in paths})
+    index = Indexed(tmp_path / "index", Workers(client=client))
+    assert counts(index.add(url)) == {"added": 4}
+    rows = {f"{url}/{n}.parquet::{row}": (n, row) for n in range(2) for row in range(2)}
+    assert read_all(index) == {key: jpeg(n + 2 * row) for key, (n, row) in rows.items()}
+    assert index.labels() == {key: ("cat", "dog")[row] for key, (_, row) in rows.items()}

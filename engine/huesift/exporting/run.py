@@ -150,7 +150,8 @@ class _Plan:
                 return
         except (InputError, OSError) as error:
             if named or is_parquet(entry.key):
-                raise InputError(f"cannot read {entry.key}: {reason_for(error)}") from None
+                advice = "" if named else "; mend it, or leave it out with --exclude"
+                raise InputError(f"cannot read {entry.key}: {reason_for(error)}{advice}") from None
             if str(error) != NO_PATHS:
                 _log.warning("%s is copied with all its rows: %s", entry.key, error)
             return
@@ -162,16 +163,21 @@ class _Plan:
         folder = table[: table.replace(os.sep, "/").rfind("/") + 1]
         rows = self._rows.get(table, ())
         files = {split(row.key)[0] for row in rows if not is_url(row.name) and not os.path.isabs(row.name)}
-        if above := [file for file in files if not file.startswith(folder)]:
-            _log.warning(
-                "%s has relative paths that lead out of its folder, such as to %s", table, min(above)
-            )
-        for file in sorted(files.difference(above)):
+        left = []
+        for file in sorted(file for file in files if file not in self._drops):
             try:
+                if not file.startswith(folder):
+                    raise OSError("it lies outside the table's folder")
                 self._add(self._target(file[len(folder) :], file), entry_at(file))
             except OSError as error:
-                if file not in self._drops:
-                    _log.warning("%s names %s, which cannot be read: %s", table, file, reason_for(error))
+                left.append(f"{file}: {reason_for(error)}")
+        if left:
+            _log.warning(
+                "relative paths in %s that lead nowhere in the export: %d, first %s",
+                table,
+                len(left),
+                left[0],
+            )
 
     def outputs(self, progress: Progress) -> dict[Path, Output]:
         """What to write, once all that the lists say of the sources has been checked."""

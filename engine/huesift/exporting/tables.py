@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from huesift.errors import InputError
 from huesift.sources.columns import Columns
-from huesift.sources.entries import Entry, key_from
+from huesift.sources.entries import Entry, is_url, key_from
 from huesift.sources.parquet import Parquet, damage_as_os_error, image_in
 from huesift.sources.path_lists import Listed, read_bytes, read_list
 
@@ -29,7 +29,11 @@ def linked_rows(table: Entry) -> list[Listed]:
         names = parquet.path_columns()
         rows = enumerate(parquet.cells(names)) if names else ()
         images = ((row, image_in(cell)) for row, cells in rows for cell in cells)
-        return [_naming(row, table.key, image) for row, image in images if isinstance(image, str)]
+        return [
+            _naming(row, table.key, image)
+            for row, image in images
+            if isinstance(image, str) and not is_url(image)
+        ]
 
 
 def _naming(number: int, table: str, name: str) -> Listed:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from huesift.results import Progress, silent
 from huesift.sources.archives import members
-from huesift.sources.entries import ARCHIVE, Entry, Skipped, archive_of, is_sequential
+from huesift.sources.entries import ARCHIVE, FILE, Entry, Skipped, archive_of, is_parquet, is_sequential
 from huesift.sources.listing import Listing
 from huesift.sources.rules import Rules
 from huesift.workers.pool import Crashed, Failed, Workers
@@ -36,6 +36,8 @@ _PATIENCE_SECONDS = 5.0
 _HEAVY_FILES, _LEAST_HEAVY_FILES = 20_000, 2_000
 #: A worker takes a whole archive only if so much work may be lost when the run is killed.
 _MAX_WHOLE_BYTES = 1 << 30
+#: Local Parquet files are unpacked at the speed of a copy, so less than this is not worth starting processes for.
+_HEAVY_TABLE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +83,9 @@ class Dispatch:
 
         def shared_members() -> Iterator[Entry]:
             listed = sorted(archives(listing.archives.values()))
+            total = sum(archive.size for archive in listed)
             for archive in listed:
-                if self._goes_whole(archive, len(listed)):
+                if self._goes_whole(archive, len(listed), total):
                     whole.append(archive)
                     self._found += 1
                 else:
@@ -138,11 +141,13 @@ class Dispatch:
             return Dispatch(self._workers, self._rules)._cut(members_of(chunk.archive, self._rules))
         return [Chunk([entry]) for entry in chunk.entries] if len(chunk.entries) > 1 else None
 
-    def _goes_whole(self, archive: Entry, archives: int) -> bool:
+    def _goes_whole(self, archive: Entry, archives: int, total_bytes: int) -> bool:
         """Whether one worker had better take all of it than share its members with the others."""
         many = archives >= 2 * self._workers.count
         if self._workers.client is not None:
             return many or is_sequential(archive)
+        if is_parquet(archive.key) and archive.origin == FILE and not self._workers.isolate:
+            many = many and total_bytes >= _HEAVY_TABLE_BYTES
         return many and is_sequential(archive) and archive.size <= _MAX_WHOLE_BYTES
 
     def _cut(self, entries: Iterable[Entry]) -> Iterator[Chunk]:

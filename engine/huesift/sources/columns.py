@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from huesift.meta import CAPTION, LABEL, MAX_TEXT_CHARACTERS, Changes
+from huesift.meta import LABEL, MAX_TEXT_CHARACTERS, Changes
 
 PATH_TITLE = re.compile(r"(image|img|photo|picture|full|relative)?(file)?(path|name|url|key)?s?(?<=..)")
 LABEL_TITLE = re.compile(r"(image|class)?(label|class|category|tag|target)(name|e?s)?")
@@ -59,5 +59,7 @@ def plain_label(text: str) -> str:
 
 def fields(texts: dict[str, str]) -> Changes:
     """A label and a caption as metadata. An empty one takes the field away, and one too long is cut."""
-    tidy = {LABEL: plain_label, CAPTION: str.strip}
-    return {name: tidy[name](text)[:MAX_TEXT_CHARACTERS] or None for name, text in texts.items()}
+    return {
+        name: (plain_label(text) if name == LABEL else text.strip())[:MAX_TEXT_CHARACTERS] or None
+        for name, text in texts.items()
+    }

@@ -123,16 +123,15 @@ class Parquet(Container):
         return image[: count if count <= HEAD_BYTES else None] if isinstance(image, bytes) else b""
 
     def path_columns(self) -> list[str]:
-        """The columns that may name files outside the table. Those whose bytes are all there are left out."""
-        found = []
-        for field in self.file.schema_arrow:
-            if _is_text(field.type):
-                is_paths = any(cell and has_image_extension(cell) for cell in self._sample(field.name))
-            else:
-                is_paths = "path" in _children(field.type) and not self._has_no_nulls(f"{field.name}.bytes")
-            if is_paths:
-                found.append(field.name)
-        return found
+        """The columns that may name files outside the table. Beside embedded images, a file name is only a note."""
+        schema, features = self.file.schema_arrow, self._features()
+        if images := [field for field in schema if self._holds_images(field, features.get(field.name))]:
+            structs = (field.name for field in images if "path" in _children(field.type))
+            return [name for name in structs if not self._has_no_nulls(f"{name}.bytes")]
+        texts = (field.name for field in schema if _is_text(field.type))
+        return [
+            name for name in texts if any(cell and has_image_extension(cell) for cell in self._sample(name))
+        ]
 
     def _has_no_nulls(self, leaf: str) -> bool:
         footer = self.file.metadata
@@ -168,13 +167,12 @@ class Parquet(Container):
     def _image_column(self, features: dict[str, Any]) -> int | None:
         schema = self.file.schema_arrow
         titles = schema.names
-        able = [at for at, field in enumerate(schema) if _is_binary(field.type) or _children(field.type)]
         if self._columns.image:
             column = position(titles, self._columns.image)
-            if column not in able and not _is_text(kind := schema.field(column).type):
+            if not (_may_be_image(kind := schema.field(column).type) or _is_text(kind)):
                 raise OSError(f"its column {titles[column]!r} holds {kind}, not images; {NAME_THE_COLUMN}")
             return column
-        found = [at for at in able if self._holds_images(schema.field(at), features.get(titles[at]))]
+        found = [at for at, field in enumerate(schema) if self._holds_images(field, features.get(field.name))]
         if len(found) > 1:
             choice = listed([titles[at] for at in found])
             raise OSError(f"it has several image columns ({choice}); {NAME_THE_COLUMN}")
@@ -187,6 +185,8 @@ class Parquet(Container):
 
     def _holds_images(self, field: Any, feature: Any) -> bool:
         """Sound and video come in the same struct as images, and hashes are binary too."""
+        if not _may_be_image(field.type):
+            return False
         if _kind(feature) not in (None, "Value"):
             return _kind(feature) == "Image"
         if titled([field.name], _IMAGE_TITLE):
@@ -225,8 +225,8 @@ def image_in(cell: Any) -> bytes | str | None:
     return cell if isinstance(cell, bytes) or (isinstance(cell, str) and cell) else None
 
 
-def _is_binary(kind: Any) -> bool:
-    return str(kind) in ("binary", "large_binary", "binary_view")
+def _may_be_image(kind: Any) -> bool:
+    return str(kind) in ("binary", "large_binary", "binary_view") or bool(_children(kind))
 
 
 def _is_text(kind: Any) -> bool:

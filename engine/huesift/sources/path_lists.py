@@ -151,8 +151,8 @@ def _table(rows: list[_Row], columns: Columns, need_labels: bool) -> tuple[list[
             raise InputError(
                 f"it has {len(used)} columns; add a header row that names the path and label columns"
             )
-        path_at = next(at for at, cell in enumerate(head[0]) if has_image_extension(cell))
-        return body, path_at, {LABEL: sum(used) - path_at} if len(used) == 2 else {}
+        only = next(at for at, cell in enumerate(head[0]) if has_image_extension(cell))
+        return body, only, {LABEL: sum(used) - only} if len(used) == 2 else {}
     paths, labels = titled(titles, PATH_TITLE), titled(titles, LABEL_TITLE)
     paths = [at for at in paths if at in pictures] or [at for at in pictures if at not in labels] or paths
     path_at = position(titles, columns.image) if columns.image else best_titled(titles, paths, "path")
