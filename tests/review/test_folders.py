@@ -219,3 +219,14 @@ def test_the_command_needs_folders_but_no_pictures(top):
         ("only here", str(top / "b/v")),
     ]
     assert "is not a folder" in command(top / "a/x").stderr
+
+
+def test_a_report_offers_no_folder_that_apply_relies_on(top, monkeypatch):
+    draw_scene(0).reduce(4).save(kept := put(top / "old/a.jpg"))
+    put(top / "photos/a.jpg", kept.read_bytes())
+    pages = []
+    monkeypatch.setattr("huesift.report.write_dedup_report", lambda *_, folders, **__: pages.append(folders))
+    words = ["dedup", str(top), "--level", "identical", "--quick", "--report", str(top / "a.html")]
+    result = CliRunner().invoke(main, [*words, "--workers", "1", "--format", "jsonl"])
+    assert json.loads(result.stdout)["keep"] == str(kept)
+    assert [(one["folder"], one["can_delete"]) for one in pages[0]] == [(str(top / "photos"), True)]

@@ -1,9 +1,10 @@
 """`huesift dedup`."""
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,6 +23,9 @@ from huesift.cli.options import (
 )
 from huesift.cli.output import byte_size, counted, emit, say
 from huesift.cli.scanning import Scan, Selection, cache_option, check_sources, scanning
+
+if TYPE_CHECKING:
+    from huesift.review import Forecast
 
 
 @click.command()
@@ -123,6 +127,7 @@ def dedup(
                 progress=scan.progress,
                 swept=swept,
                 steps=forecast.steps,
+                folders=() if reference else _folder_summary(scan, items, groups, forecast, keep),
             )
         if keep_list or drop_list or reference:
             lists = key_lists(index, groups, ids=ids, against=reference)
@@ -143,6 +148,27 @@ def _reference(scan: Scan, against: Sequence[str]) -> Selection | None:
     shared = scan.index_path if scan.pool.client is not None else None  # a cluster cannot reach the cache
     index = scan.open(shared and shared / "against", create=True)
     return index, scan.add_to(index, expand_sources(against)).ids
+
+
+def _folder_summary(
+    scan: Scan, items: Sequence[str], groups: Sequence["huesift.Group"], forecast: "Forecast", keep: str
+) -> list[dict[str, Any]]:
+    """What a report opens with. It stays true after `apply`, and reads only the ends of videos."""
+    from huesift.review import folder_record
+
+    if not (folders := list(filter(os.path.isdir, items))):
+        return []
+    ranked = huesift.rank_folders(
+        folders,
+        groups,
+        keep=keep if os.path.isdir(keep) else None,
+        exclude=scan.exclude,
+        leaving=(step.path for step in forecast.steps if step.action == "move"),
+        thorough=False,
+        workers=scan.pool,
+        progress=scan.progress,
+    )
+    return list(map(folder_record, ranked))
 
 
 def _note_missing_keypoints(selections: Sequence[Selection]) -> None:

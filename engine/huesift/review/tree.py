@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -60,7 +60,12 @@ class Tree:
     """The folders below some sources. A source that lies within another is walked once, as a part of that."""
 
     def __init__(
-        self, sources: Iterable[str], rules: Rules, progress: Progress, keep: StrPath | None
+        self,
+        sources: Iterable[str],
+        rules: Rules,
+        progress: Progress,
+        keep: StrPath | None,
+        leaving: Container[str],
     ) -> None:
         self.sources = list(dict.fromkeys(map(os.path.realpath, sources)))
         if not self.sources:
@@ -71,7 +76,7 @@ class Tree:
         tops = (path for path in self.sources if path in inside or not path.startswith(inside))
         self.roots = [Branch(path, None, around.is_set_aside(path)) for path in tops]
         self.leaves: list[Leaf] = []
-        self._rules, self._links = rules, list[str]()
+        self._rules, self._leaving, self._links = rules, leaving, list[str]()
         for root in self.roots:
             for branch in root.downward():
                 self._list(branch, len(root.path))
@@ -84,8 +89,10 @@ class Tree:
         self._bins_of_all = frozenset.intersection(*bins)
 
     def lasts(self, leaf: Leaf) -> bool:
-        """Whether other files may rely on this one: it is in no bin, unless every source is in that bin."""
-        return not leaf.folder.set_aside and bins_around(leaf.path) <= self._bins_of_all
+        """Whether others may rely on this file: it is to stay, and lies in no bin but one around every source."""
+        if leaf.folder.set_aside or leaf.path in self._leaving:
+            return False
+        return bins_around(leaf.path) <= self._bins_of_all
 
     def _list(self, branch: Branch, start: int) -> None:
         try:
