@@ -51,8 +51,9 @@ def _lucas_kanade(overlay: Overlay, level: int, *, perspective: bool = True) -> 
     (rows, columns), fit = fixed.shape, -1.0
     onto_window = place.after(Transform(columns / 2, 0, columns / 2 - 0.5, 0, rows / 2, rows / 2 - 0.5))
     before, back = (overlay, fit), onto_window.inverse()
+    rim = overlay.rim(fixed.shape)  # held still, or each step would be scored on other tiles
     for number in range(_STEPS):
-        fit, normal, _ = flow(fixed, overlay.moved(level, place, fixed.shape))
+        fit, normal, _ = flow(fixed, overlay.moved(level, place, fixed.shape, rim=rim))
         if fit < before[1] - _CORRELATION_DROP:
             return before
         if fit < _MIN_CORRELATION * min(number / _PATIENCE, 1):

@@ -5,9 +5,9 @@ from huesift.copies.verdict import Verdict
 
 #: The largest misfit of a copy, and of another shot of the same scene.
 COPY_MISFIT, _SIMILAR_MISFIT = 0.05, 0.12
-#: The largest parallax of a copy, in pixels of the study: if its frame shows it to be an edit, if a camera could have
-#: framed it so, and if it is also in perspective, as nearly every other shot is.
-MAX_PARALLAX, _FREEHAND_PARALLAX, _PERSPECTIVE_PARALLAX = 0.25, 0.12, 0.03
+#: The largest parallax of a copy, in pixels of the study; if it is sharp, and framed freehand or in perspective; and
+#: if it is both of those, as nearly every other shot is.
+MAX_PARALLAX, _DOUBTFUL_PARALLAX, _PERSPECTIVE_PARALLAX = 0.25, 0.095, 0.03
 #: In that last case the misfit must be as small as resampling leaves it, or for the second, blur or noise.
 _PERSPECTIVE_MISFIT = 0.006, 0.02
 #: The largest share of a picture that an overlay may hide, and that any other change may.
@@ -88,9 +88,10 @@ def _objection(seen: Evidence) -> str:
 
 def _has_moved(seen: Evidence) -> bool:
     degraded = seen.noisy or seen.refocused
-    if seen.freehand and "perspective" in seen.frame_edits:
+    if "perspective" in seen.frame_edits and seen.freehand:
         return seen.parallax > _PERSPECTIVE_PARALLAX or seen.misfit > _PERSPECTIVE_MISFIT[degraded]
-    return seen.parallax > (_FREEHAND_PARALLAX if seen.freehand and not degraded else MAX_PARALLAX)
+    doubtful = seen.freehand or "perspective" in seen.frame_edits
+    return seen.parallax > (_DOUBTFUL_PARALLAX if doubtful and not degraded else MAX_PARALLAX)
 
 
 def _edits(seen: Evidence) -> tuple[str, ...]:

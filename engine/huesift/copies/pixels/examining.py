@@ -57,11 +57,13 @@ def _may_be_in_pane(seen: Study, whole: Evidence) -> bool:
     """Whether some part matches, and the rest may be what surrounds it in one of the two."""
     if not (seen.tiles and seen.differing.any()) or np.count_nonzero(seen.matching) < MIN_MATCHING:
         return False
+    if whole_frames(seen.overlay):  # a pane is seldom just where its picture lay in the source
+        return False
     verdict = decide(whole)
     if verdict.is_copy:
         return "crop" in verdict.edits or bool(whole.among_others)
     is_template = whole.template or (verdict.reason == OWN_PICTURES and not whole.among_others)
-    return not is_template and seen.parallax < MAX_PARALLAX
+    return not is_template and (bool(whole.among_others) or seen.parallax < MAX_PARALLAX)
 
 
 def _panes(seen: Study) -> Iterator[Overlay]:

@@ -43,6 +43,12 @@ class Overlay:
         return self.warp.tangent((left + right) / 2, (top + bottom) / 2)
 
     @property
+    def tilt(self) -> float:
+        """About the sine of the angle by which the warp turns the axes away from the other frame's axes."""
+        a, b, _, d, e, *_ = map(abs, self.linear)
+        return max(min(a, b) / max(a, b), min(d, e) / max(d, e))
+
+    @property
     def is_in_front(self) -> bool:
         return _is_in_front(self.warp)
 
@@ -100,7 +106,15 @@ class Overlay:
             (fixed, moved) if level else (smooth(fixed), smooth(moved))
         )  # the other levels are smooth already
 
-    def moved(self, level: int, place: Transform, shape: tuple[int, ...], *, exact: bool = False) -> Plane:
+    def moved(
+        self,
+        level: int,
+        place: Transform,
+        shape: tuple[int, ...],
+        *,
+        exact: bool = False,
+        rim: float | None = None,
+    ) -> Plane:
         """The other image over a window of the base. `exact` averages over each pixel's area."""
         density = min(self.densities) * (1 << level)
         source = min(max(int(density * (1.1 if exact else 1.4)).bit_length() - 1, 0), self.other.top)
@@ -108,12 +122,11 @@ class Overlay:
         if plane.shape == shape and max(where.gap(IDENTITY)) < 1e-9:
             return plane
         taps = min(math.ceil(max(self.densities) * 2.0 ** (level - source) - 0.2), 4) if exact else 1
-        # The window of a tilted image takes in the edges of its frame.
-        tilted = (
-            max(min(abs(where.a), abs(where.b)), min(abs(where.d), abs(where.e))) * max(shape) > 1
-            or not where.is_affine
-        )
-        return sample(plane, where, shape, taps=max(taps, 1), rim=-1.5 if tilted else 3.0)
+        return sample(plane, where, shape, taps=max(taps, 1), rim=self.rim(shape) if rim is None else rim)
+
+    def rim(self, shape: tuple[int, ...]) -> float:
+        """How many pixels beyond its frame the other is sampled. A tilted window takes in that frame's edges."""
+        return -1.5 if self.tilt * max(shape) > 1 or not self.warp.is_affine else 3.0
 
 
 def _is_in_front(warp: Transform) -> bool:

@@ -52,16 +52,10 @@ def _cells(image: Pyramid, box: Box, side: int) -> Plane:
     return (_TO_YCC @ cells.reshape(3, -1).astype(np.float32)).reshape(cells.shape)
 
 
-def _tilt(warp: Transform) -> float:
-    """About the sine of the angle by which a warp turns the axes away from the other frame's axes."""
-    a, b, _, d, e, *_ = map(abs, warp)
-    return max(min(a, b) / max(a, b), min(d, e) / max(d, e))
-
-
 def _colours(overlay: Overlay) -> tuple[Plane, Plane]:
     """The YCbCr of the same places in both."""
     left, top, right, bottom = overlay.box
-    tilt = _tilt(overlay.linear)
+    tilt = overlay.tilt
     inset = min(1.5 * tilt, 0.25)  # clear of a turned frame's corners
     across, down = inset * (right - left), inset * (bottom - top)
     box = left + across, top + down, right - across, bottom - down
