@@ -42,7 +42,7 @@ def _step(terms: list[float], rows: int, columns: int) -> tuple[Transform, float
     return Transform(1 + a * u, b * u, c * u, d * v, 1 + e * v, f * v, g * w, h * w), reach
 
 
-def _lucas_kanade(overlay: Overlay, level: int, *, perspective: bool = True) -> tuple[Overlay, float]:
+def _lucas_kanade(overlay: Overlay, level: int, *, perspective: bool) -> tuple[Overlay, float]:
     """The overlay after some corrections at one level, and its correlation before the last.
 
     With `perspective` all eight terms are fitted, and the warp is made affine if it is all but that.
@@ -105,8 +105,10 @@ def _prefer_exact(overlay: Overlay, exact: Overlay | None, level: int) -> Overla
 
 def refine(overlay: Overlay, levels: range, exact: Overlay | None = None) -> Overlay | None:
     """Improve a good warp at each of `levels`; None if it stops fitting. `exact` is a whole-frame warp to beat."""
+    study = overlay.level(STUDY_SIDE)
     for level in levels:
-        overlay, fit = _lucas_kanade(overlay, level)
+        # Perspective too slight for the study to see is not worth looking for again.
+        overlay, fit = _lucas_kanade(overlay, level, perspective=level >= study or not overlay.warp.is_affine)
         if fit < _MIN_CORRELATION:
             return None
     return _prefer_exact(overlay, exact or whole_frames(overlay, _ALL_BUT_WHOLE), levels.stop + 1)

@@ -43,8 +43,11 @@ _RESHAPED = 0.06
 
 def quantile(values: Plane, share: float) -> float:
     """`np.quantile` without interpolation or its overhead; 0 for no values."""
-    at = int(share * len(values))
-    return float(np.partition(values, at)[at]) if len(values) else 0.0
+    if not len(values):
+        return 0.0
+    at, values = int(share * len(values)), values.copy()
+    values.partition(at)
+    return float(values[at])
 
 
 @dataclass(frozen=True, slots=True)

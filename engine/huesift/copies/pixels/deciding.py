@@ -5,13 +5,15 @@ from huesift.copies.verdict import Verdict
 
 #: The largest misfit of a copy, and of another shot of the same scene.
 COPY_MISFIT, _SIMILAR_MISFIT = 0.05, 0.12
-#: The largest parallax of a copy, in pixels of the study; if it is sharp, and framed freehand or in perspective; and
+#: The largest parallax of a copy, in pixels of the study; if it is sharp, and in perspective or framed freehand; and
 #: if it is both of those, as nearly every other shot is.
 MAX_PARALLAX, _DOUBTFUL_PARALLAX, _PERSPECTIVE_PARALLAX = 0.25, 0.095, 0.03
-#: In that last case the misfit must be as small as resampling leaves it, or for the second, blur or noise.
+#: A hand-held camera is hardly ever level enough for its second shot to pass for only these edits.
+_UPRIGHT = frozenset({"crop", "mirror", "stretch", "border", "caption"})
+#: In perspective and freehand, the misfit must be as small as resampling leaves it, or for the second, blur or noise.
 _PERSPECTIVE_MISFIT = 0.006, 0.02
-#: The largest share of a picture that an overlay may hide, and that any other change may.
-_MAX_OVERLAID, _MAX_RETOUCHED = 0.6, 0.2
+#: The largest share of a picture that may differ: under an overlay, if it is blurred or noisy, and otherwise.
+_MAX_OVERLAID, _MAX_DEGRADED, _MAX_RETOUCHED = 0.6, 0.33, 0.2
 #: The more differs, the better the rest must match. Share times misfit stays below the first for a retouched
 #: picture, the second if it was also resampled, and the third for any change if a camera could have framed it so.
 _RETOUCHED_DOUBT, _REFRAMED_DOUBT, _FREEHAND_DOUBT = 0.0003, 0.002, 0.015
@@ -53,13 +55,9 @@ def _objection(seen: Evidence) -> str:
     tiny = (edited and seen.pixels < _MIN_PIXELS) or (
         changed and seen.frame_edits and seen.tiles < _MIN_TILES
     )
-    hidden, degraded = seen.hidden_share, seen.noisy or seen.refocused
-    doubt = _REFRAMED_DOUBT if seen.frame_edits else _RETOUCHED_DOUBT
-    retouched = not (seen.overlaid or degraded) and (hidden > _MAX_RETOUCHED or hidden * seen.misfit > doubt)
-    too_changed = (
-        hidden > _MAX_OVERLAID or retouched or (seen.freehand and hidden * seen.misfit > _FREEHAND_DOUBT)
-    )
-    scant = (degraded or seen.covered or seen.among_others) and seen.matching_tiles < MIN_MATCHING
+    scant = (
+        seen.noisy or seen.refocused or seen.covered or seen.among_others
+    ) and seen.matching_tiles < MIN_MATCHING
     reframed_data = (seen.frame_edits or seen.resized) and not (changed or seen.tone_edits or seen.blank)
     table = (
         (not seen.aligned, "the pixels do not match"),
@@ -80,7 +78,7 @@ def _objection(seen: Evidence) -> str:
         (seen.template, "they share only text or an interface"),
         (seen.graphic and seen.colour_patch, "the drawing's colours differ in places"),
         (seen.simple, "so simple a picture in another colour, place or direction is another picture"),
-        (too_changed, "each shows something that the other does not"),
+        (_is_too_changed(seen), "each shows something that the other does not"),
         (not seen.frames_match, "they begin alike, but their frames or pages differ"),
     )
     return next((reason for holds, reason in table if holds), "")
@@ -90,8 +88,21 @@ def _has_moved(seen: Evidence) -> bool:
     degraded = seen.noisy or seen.refocused
     if "perspective" in seen.frame_edits and seen.freehand:
         return seen.parallax > _PERSPECTIVE_PARALLAX or seen.misfit > _PERSPECTIVE_MISFIT[degraded]
-    doubtful = seen.freehand or "perspective" in seen.frame_edits
+    doubtful = "perspective" in seen.frame_edits or (
+        seen.freehand and not _UPRIGHT.issuperset(seen.frame_edits)
+    )
     return seen.parallax > (_DOUBTFUL_PARALLAX if doubtful and not degraded else MAX_PARALLAX)
+
+
+def _is_too_changed(seen: Evidence) -> bool:
+    if seen.overlaid or seen.noisy or seen.refocused:
+        most, doubt = (
+            _MAX_OVERLAID if seen.overlaid else _MAX_DEGRADED,
+            _FREEHAND_DOUBT if seen.freehand else 1,
+        )
+    else:
+        most, doubt = _MAX_RETOUCHED, _REFRAMED_DOUBT if seen.frame_edits else _RETOUCHED_DOUBT
+    return seen.hidden_share > most or seen.hidden_share * seen.misfit > doubt
 
 
 def _edits(seen: Evidence) -> tuple[str, ...]:

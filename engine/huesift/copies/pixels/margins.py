@@ -91,8 +91,10 @@ def _margin(
         or np.count_nonzero(crossing) > _CROSSING * inside / rows
     ):
         before, after = inner[1:] - inner[:-1], values[0, 1:] - values[0, :-1]
+        seen = np.isfinite(before + after)
+        before, after = before[seen], after[seen]
         runs_on = before @ after > _RUNS_ON * math.sqrt((before @ before) * (after @ after))
-        return _Margin("", runs_on=bool(runs_on))
+        return _Margin("", runs_on=bool(runs_on) and len(before) > columns / 3)
     scatter, first = quantile(distance[distance < _PADDING_LEVELS], 0.5), distance[0][values[0] == values[0]]
     exact = scatter < _PAINT[0] and quantile(first, 0.8) < _PAINT[1]
     if np.count_nonzero(abs(inner - gray) < _STEP + 4 * scatter) > columns / 2:
@@ -109,13 +111,16 @@ def margins(overlay: Overlay, opposite: Overlay, *, skewed: bool) -> tuple[froze
     """
     image, tolerances = overlay.base, _tolerance(opposite)
     left, top, right, bottom = (overlay.warp if overlay.is_in_front else overlay.linear).bounds()
-    found, seams, busy, filled = {image.surroundings} - {""}, [], False, False
+    sides = []
     for index, depth in enumerate((-left, -top, right - 1, bottom - 1)):
-        tolerance, side = tolerances[index % 2], opposite.warp.after(SIDES[index])
-        if depth <= tolerance:
-            continue
-        if not (margin := _margin(image, side, tolerance, min(depth, _MAX_DEPTH), skewed=skewed)):
-            continue
+        if depth > (tolerance := tolerances[index % 2]):
+            side = opposite.warp.after(SIDES[index])
+            if margin := _margin(image, side, tolerance, min(depth, _MAX_DEPTH), skewed=skewed):
+                sides.append((margin, side, tolerance, depth))
+    found, seams, busy, filled = {image.surroundings} - {""}, [], False, False
+    if not found and 2 * sum(margin.runs_on for margin, *_ in sides) >= max(len(sides), 1):
+        return frozenset({"scene"}), False
+    for margin, side, tolerance, depth in sides:
         is_cut = margin.exact
         if margin.padding != "blank":
             known = _CERTAIN if is_cut else _NO_SEAM if margin.runs_on else None

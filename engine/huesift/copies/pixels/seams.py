@@ -47,8 +47,9 @@ _CLOSELY, _FINER = 0.003, 2
 #: Pictures differ in the first share of some square of half a tile, and a sticker in the second of a whole one.
 #: Lettering has more gaps.
 _DENSE = 0.9, 0.97
-#: In the study itself, edges of the scene pass for seams more often, so a common one counts this much.
-_COARSELY = 0.6
+#: In the study itself, edges of the scene pass for seams more often, so a common one counts the first much, and only
+#: around the second share of the tiles.
+_COARSELY, _FEW = 0.6, 0.05
 
 
 class Seam(NamedTuple):
@@ -166,7 +167,7 @@ def find_cuts(seen: Study) -> Cuts:
         counts, side = counts[:, side:] + counts[:, :-side], 2 * side
         densest[side] = int(counts.max(initial=0)) / side**2
     base, other = (steps[:, 1] - steps[:, 0]).mean(1).tolist()
-    is_picture = densest[max(tile // 2, 8)] > _DENSE[0]
+    is_picture = densest[max(tile // 2, 8)] > _DENSE[0] and bool(finer or seen.differing.mean() > _FEW)
     return Cuts(
         base, other, densest[tile] > _DENSE[1], min(base, other) * (1 if finer else _COARSELY) * is_picture
     )
