@@ -35,10 +35,12 @@ def measure(pair: Comparison) -> Evidence:
     same_settings = framing.same_size and not framing.larger and base.quality == other.quality
     # One camera's files are all one size, so what passes for a crop among them could be a closer shot.
     may_be_zoomed = framing.same_size and pair.misfit > _ZOOM_MISFIT and "crop" in framing.edits
+    # Fine print aliases in the study, so a pair that matches everywhere in the close look is not asked for parallax.
+    may_have_moved = pair.misfit > _EXACT and (framing.edits or changes or not pair.close)
     seen = Evidence(
         aligned=True,
         misfit=pair.misfit,
-        parallax=study.parallax if pair.misfit > _EXACT else 0.0,
+        parallax=study.parallax if may_have_moved else 0.0,
         matching_tiles=matching,
         hidden_share=hidden / max(matching + hidden, 1),
         common_seam=pair.cuts.common,
