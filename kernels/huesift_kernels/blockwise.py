@@ -5,6 +5,7 @@ A turned picture is given as `flat` RGB bytes, the place of its first pixel, and
 
 import numpy as np
 
+from huesift_kernels import simd
 from huesift_kernels.jit import Array, inline, kernel
 
 #: A turn copies squares of this side, whose rows and columns both stay in the cache.
@@ -78,28 +79,75 @@ def average(plane: Array, down: int, across: int, line: Array, out: Array) -> No
                 out[y, x] = total * weight
 
 
-@kernel("lines", "out")
-def block_sums(ours: Array, theirs: Array, lines: Array, out: Array) -> None:
-    """For each 8x8 block of two float strips, which end in whole blocks, fill `out` (4, n) with four sums.
+@kernel("first", "second", "third")
+def planar(flat: Array, first: Array, second: Array, third: Array) -> None:
+    """Take three interleaved bands apart."""
+    for n in range(len(first)):
+        first[n], second[n], third[n] = flat[3 * n], flat[3 * n + 1], flat[3 * n + 2]
 
-    They are of `ours - theirs`, of its square, of `theirs - 128`, and of its square. `lines` is (4, w) of scratch.
+
+@kernel("line", "out")
+def convolve(padded: Array, down: Array, across: Array, line: Array, out: Array) -> None:
+    """Filter a float plane by seven weights down and seven across. It has a rim of 3, and `line` is as wide."""
+    for y in range(out.shape[0]):
+        for x in range(len(line)):
+            total = np.float32(0)
+            for tap in range(7):
+                total += down[tap] * padded[y + tap, x]
+            line[x] = total
+        for x in range(out.shape[1]):
+            total = np.float32(0)
+            for tap in range(7):
+                total += across[tap] * line[x + tap]
+            out[y, x] = total
+
+
+@kernel("out")
+def block_sums(ours: Array, theirs: Array, out: Array) -> None:
+    """For each 8x8 block of two float strips, which end in whole blocks, fill `out` (5, n) with five sums.
+
+    They are of `ours - theirs`, of its square, of `theirs - 128`, of its square, and of the squared means of
+    `ours - theirs` in the block's four quarters.
     """
-    width = ours.shape[1]
-    for top in range(0, ours.shape[0], 8):
-        for kind in range(4):
-            for x in range(width):
-                lines[kind, x] = 0
-        errors, squares, levels, powers = lines[0], lines[1], lines[2], lines[3]
-        for y in range(top, top + 8):
-            for x in range(width):
-                error, level = ours[y, x] - theirs[y, x], theirs[y, x] - np.float32(128)
-                errors[x] += error
-                squares[x] += error * error
-                levels[x] += level
-                powers[x] += level * level
-        for kind in range(4):
-            for block in range(width // 8):
-                total = np.float32(0)
-                for x in range(8):
-                    total += lines[kind, 8 * block + x]
-                out[kind, top // 8 * (width // 8) + block] = total
+    width, zero = ours.shape[1], simd.splat(0, np.float32, 4)
+    for n in range(out.shape[1]):
+        at = n // (width // 8) * 8 * width + n % (width // 8) * 8
+        squares = levels = powers = zero
+        errors = quarters = np.float32(0)
+        for quarter in range(4):
+            inside = zero
+            for y in range(4):
+                here = at + (quarter // 2 * 4 + y) * width + quarter % 2 * 4
+                level = simd.load(theirs, here, 4)
+                error, level = simd.load(ours, here, 4) - level, level - np.float32(128)
+                inside, squares = inside + error, squares + error * error
+                levels, powers = levels + level, powers + level * level
+            total = simd.total(inside)
+            errors, quarters = errors + total, quarters + total * total
+        out[0, n], out[1, n], out[2, n] = errors, simd.total(squares), simd.total(levels)
+        out[3, n], out[4, n] = simd.total(powers), quarters / np.float32(256)
+
+
+@kernel("rows", "out")
+def block_excess(ours: Array, theirs: Array, cosines: Array, allowed: Array, rows: Array, out: Array) -> None:
+    """For each block of two such strips, the norm of what their DCTs differ by beyond the 64 errors `allowed`.
+
+    `cosines` (8, 8) is the DCT of a line, from pixel to frequency. `rows` is 64 floats of scratch.
+    """
+    width, zero = ours.shape[1], simd.splat(0, np.float32, 8)
+    for n in range(len(out)):
+        at = n // (width // 8) * 8 * width + n % (width // 8) * 8
+        for down in range(8):
+            line = zero
+            for y in range(8):
+                error = simd.load(ours, at + y * width, 8) - simd.load(theirs, at + y * width, 8)
+                line = line + error * cosines[y, down]
+            simd.store(rows, 8 * down, line)
+        squares = zero
+        for down in range(8):
+            line = zero
+            for x in range(8):
+                line = line + simd.load(cosines, 8 * x, 8) * rows[8 * down + x]
+            excess = simd.maximum(simd.maximum(line, zero - line) - simd.load(allowed, 8 * down, 8), zero)
+            squares = squares + excess * excess
+        out[n] = np.sqrt(simd.total(squares))

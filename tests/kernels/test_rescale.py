@@ -18,5 +18,6 @@ def test_rescale_matches_its_twin(seed):
         )
     wanted = twin.rescale(pixels, *tables)
     rows, out = pixels.reshape(len(pixels), -1), np.empty(wanted.shape, np.uint8)
-    rescale(rows, *tables, np.empty(rows.shape[1], "f4"), out.reshape(len(out), -1))
+    scratch = np.zeros(rows.shape[1] + 1, "f4"), np.empty(4 * out.shape[1], "u1")
+    rescale(rows, *tables, *scratch, out.reshape(len(out), -1))
     assert abs(out - wanted).max() < 0.51

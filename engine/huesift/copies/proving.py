@@ -10,12 +10,15 @@ from typing import NamedTuple
 import xxhash
 
 from huesift.copies.checking import Checker
+from huesift.copies.files import File
 from huesift.copies.matches import Link
 from huesift.copies.memory import Cache
 from huesift.copies.proof import Surplus, prove
-from huesift.copies.proof.surplus import OWN_PIXELS
+from huesift.copies.proof.surplus import FINER_DETAIL, MORE_PIXELS, OWN_PIXELS
 from huesift.copies.reading import Content
+from huesift.copies.transform import IDENTITY
 from huesift.copies.verdict import Verdict
+from huesift.decode.picture import LOSSLESS, UNKNOWN_QUALITY
 from huesift.filesystem import private_folder
 
 #: What the first file holds beyond the second, and the second beyond the first.
@@ -24,6 +27,10 @@ Hashes = tuple[bytes, bytes]
 
 #: From this many proofs, the job repays starting processes.
 HEAVY_PAIRS = 500
+#: From this many pixels, checking a pair costs about as much as proving it.
+_LARGE = 2_000_000
+#: Cameras vary their JPEG quality from shot to shot by less than this.
+_COARSER = 3
 
 
 class Proved(NamedTuple):
@@ -86,10 +93,27 @@ class Prover:
     def __init__(self, checker: Checker) -> None:
         self._checker = checker
         self._proofs: dict[tuple[int, int], Proof | None] = {}
+        self._plain: dict[tuple[int, int], Verdict] = {}
+        self._tried: set[int] = set()
+
+    def prove_exports(self, pairs: Sequence[tuple[int, int]]) -> None:
+        """Prove pairs of a photo and its likely export before they are judged.
+
+        The proof compares every block at full size, so where it shows a plain copy, a pixel check would add
+        nothing. Each export is tried once: among the frames of a burst, most proofs would be wasted.
+        """
+        firsts = {export: (photo, export) for photo, export in reversed(pairs) if export not in self._tried}
+        self._tried.update(firsts)
+        if new := [pair for pair in firsts.values() if pair not in self._proofs]:
+            self._prove(new)
+        for pair in new:
+            if verdict := _as_plain_copy(self._proofs[pair]):
+                self._plain[pair], self._plain[pair[::-1]] = verdict, verdict.swapped()
 
     def judge(self, pairs: Sequence[Link]) -> list[Verdict]:
         """The verdict on each pair."""
-        verdicts = self._checker.judge(pairs)
+        checked = iter(self._checker.judge([link for link in pairs if link[:2] not in self._plain]))
+        verdicts = [self._plain.get(link[:2]) or next(checked) for link in pairs]
         nodes = [(pair[0], pair[1]) for pair in pairs]
         same = dict.fromkeys(
             pair for pair, verdict in zip(nodes, verdicts, strict=True) if verdict.kind == "same"
@@ -120,6 +144,23 @@ class Prover:
 def _proved_files(first: Content, second: Content) -> Proved | None:
     """Pixels that a caller's loader gave are no file, and have nothing to prove."""
     return proved(first, second) if isinstance(first, bytes) and isinstance(second, bytes) else None
+
+
+def _as_plain_copy(proof: Proof | None) -> Verdict | None:
+    """The verdict on a photo and its export, if that was only reduced or saved again and holds nothing of its own."""
+    if proof is None or proof[1] or proof[0].picture not in (MORE_PIXELS, FINER_DETAIL):
+        return None
+    edits, whole = ("resize",) * (proof[0].picture == MORE_PIXELS), IDENTITY.shared()
+    reason, why = "the pixels match everywhere", "most real detail"
+    return Verdict("same", 1.0, reason, edits, better=1, why=why, detail=1, regions=(whole, whole))
+
+
+def is_likely_export(photo: File, export: File) -> bool:
+    """Whether sizes and qualities are those of a large lossy photo and a smaller or coarser JPEG of it."""
+    ours, theirs = (file.member.width * file.member.height for file in (photo, export))
+    if ours < _LARGE or photo.quality == LOSSLESS or export.quality in (LOSSLESS, UNKNOWN_QUALITY):
+        return False
+    return theirs < ours or (theirs == ours and export.quality <= photo.quality - _COARSER)
 
 
 def weighed(verdict: Verdict, proof: Proof | None) -> Verdict:

@@ -7,8 +7,8 @@ from huesift.copies.collection import Collection
 from huesift.copies.composites import Composites
 from huesift.copies.files import Files
 from huesift.copies.keeper import Keeping
-from huesift.copies.matches import Link
-from huesift.copies.proving import Prover
+from huesift.copies.matches import Link, in_same_frame
+from huesift.copies.proving import Prover, is_likely_export
 from huesift.copies.verdict import Verdict
 
 
@@ -34,6 +34,12 @@ class Referee:
         )
 
     def judge(self, links: Sequence[Link]) -> list[Verdict]:
+        self.prover.prove_exports([
+            (photo, export)
+            for a, b, warp in links
+            for photo, export in ((a, b), (b, a))
+            if is_likely_export(self.files[photo][0], self.files[export][0]) and in_same_frame(warp)
+        ])  # fmt: skip
         judged = [(a, b, verdict) for (a, b, _), verdict in zip(links, self.prover.judge(links), strict=True)]
         for pair in judged:
             self.composites.note(*pair)

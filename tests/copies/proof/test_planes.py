@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from huesift.copies.proof.blocks import split, windows
-from huesift.copies.proof.containment import _sums
-from huesift.copies.proof.planes import averaged, contiguous, luma_windows, to_ycc
+from huesift.copies.proof.blocks import blocks_at, dct, split, windows
+from huesift.copies.proof.containment import _excess, _sums, _unblurred
+from huesift.copies.proof.planes import averaged, contiguous, luma_windows, planar, to_ycc
 from huesift.decode.picture import upright
 
 TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -37,7 +37,24 @@ def test_averaged(factors):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_block_sums(seed):
-    ours, theirs, _ = np.moveaxis(picture(seed), 2, 0)
-    errors, levels = split(ours - theirs.astype(float), "constant"), split(theirs - 128.0)
-    assert np.allclose(_sums(ours, theirs), [part.sum(1) for part in (errors, errors**2, levels, levels**2)])
+def test_block_sums_and_excess(seed):
+    ours, theirs, _ = planar(picture(seed))
+    assert np.array_equal(theirs, picture(seed)[..., 1])
+    levels = split(theirs - 128.0)
+    errors, shows = blocks_at(ours - theirs.astype(float), np.arange(len(levels)))
+    assert np.array_equal(errors, split(ours - theirs.astype(float))) and shows.sum() == ours.size
+    errors, allowed = errors * shows, np.arange(64, dtype=np.float32)
+    quarters = errors.reshape(-1, 2, 4, 2, 4).mean((2, 4)).reshape(-1, 4)
+    parts = errors, errors**2, levels, levels**2, quarters**2
+    assert np.allclose(_sums(ours, theirs), [part.sum(1) for part in parts])
+    excess = np.linalg.norm((abs(dct(errors)) - allowed).clip(0), axis=1)
+    assert np.allclose(_excess(ours, theirs, allowed), excess, atol=0.01)
+
+
+@pytest.mark.parametrize("factors", [(2, 2), (1, 2), (2, 1)])
+def test_unblurring_undoes_libjpegs_interpolation(factors):
+    plane = blurred = picture(0)[..., 0].astype(np.float32)
+    for factor in factors:
+        padded = np.pad(blurred, ((1, 1), (0, 0)), "edge")
+        blurred = ((padded[:-2] + 6 * blurred + padded[2:]) / 8 if factor == 2 else blurred).T
+    assert np.allclose(_unblurred(np.ascontiguousarray(blurred), factors), plane, atol=1.5)  # 7 taps

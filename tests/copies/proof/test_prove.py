@@ -147,6 +147,24 @@ def test_copy_with_a_small_mark_stays(photo, name, colour):
     assert can_go(source, PLAIN[name](spotted(opened(source), colour, 7))) == (False, False)
 
 
+@pytest.mark.parametrize("kind", ["WEBP", "HEIC"])
+def test_faint_mark_or_blurred_spot_stays_though_within_the_coding_noise(photo, kind):
+    source = jpeg(photo)
+    marked, blurred, spot = opened(source), opened(source), (100, 100, 116, 116)
+    ImageDraw.Draw(marked).text((40, 80), "(c) J. Doe", "white", ImageFont.load_default(22))
+    blurred.paste(blurred.crop(spot).filter(ImageFilter.GaussianBlur(4)), spot)
+    for edited in (Image.blend(opened(source), marked, 0.08), blurred):
+        assert can_go(source, encode(edited, kind, quality=80)) == (False, False)
+
+
+def test_source_says_when_its_copy_is_more_than_reduced(photo):
+    source = jpeg(photo)
+    small, soft = (scaled(opened(source).filter(ImageFilter.GaussianBlur(by)), 0.6) for by in (0, 1.2))
+    assert prove(source, jpeg(small, 90))[0].picture == ("more pixels",)
+    assert prove(source, jpeg(soft, 90))[0].picture == ("more pixels", "its own sharpness")
+    assert "clearer print" in prove(png(page(6)), jpeg(scaled(page(6), 0.8), 80))[0].picture
+
+
 def test_lossless_source_is_earlier_than_its_grainy_copies(photo):
     for copy in (png(grainy(photo, 2)), jpeg(grainy(photo, 3), 100), png(grainy(scaled(photo, 2), 4))):
         assert [EARLIER in one.picture for one in prove(png(photo), copy)] == [True, False]

@@ -1,6 +1,6 @@
 """Pictures as 8x8 blocks of DCT coefficients, on the grid that JPEG uses."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,21 @@ Floats = NDArray[np.floating[Any]]
 Corners = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
+def _cosines(side: int) -> NDArray[np.float64]:
+    at = np.arange(side)
+    return np.asarray(np.cos(np.outer(at + 0.5, at) * np.pi / side) * np.sqrt(np.where(at, 2, 1) / side))
+
+
 def _basis(side: int) -> NDArray[np.float64]:
     """The DCT of the squares of this side in a block, as a matrix from its 64 pixels."""
-    at = np.arange(side)
-    cosines = np.cos(np.outer(at + 0.5, at) * np.pi / side) * np.sqrt(np.where(at, 2, 1) / side)
-    line = np.kron(np.eye(8 // side), cosines)
+    line = np.kron(np.eye(8 // side), _cosines(side))
     return np.asarray(np.kron(line, line), np.float64)
 
 
+#: The DCT of a line of a block, from pixel to frequency.
+COSINES = _cosines(8).astype(np.float32)
+#: The coefficients that sharpening and softening act on.
+FINE = np.add.outer(np.arange(8), np.arange(8)).ravel() >= 3
 _DCT = _basis(8).astype(np.float32)
 _TO_QUARTERS = np.einsum("pk,pq->kq", _basis(8), np.delete(_basis(4), [0, 4, 32, 36], 1)).astype(np.float32)
 #: Blocks to a matrix product. A larger product would wake BLAS's threads, which hang a process that forks.
@@ -45,14 +52,20 @@ def quartered(coefficients: Floats) -> Floats:
     return _product(coefficients, _TO_QUARTERS)
 
 
-def split(
-    plane: NDArray[Any], padding: Literal["edge", "constant"] = "edge", chosen: NDArray[np.intp] | None = None
-) -> NDArray[Any]:
-    """All blocks of a plane, or the `chosen`, (n, 64). Partial ones repeat their edges, as encoders do."""
+def split(plane: NDArray[Any]) -> NDArray[Any]:
+    """All blocks of a plane, (n, 64). Partial ones repeat their edges, as encoders do."""
     if len(plane) % 8 or plane.shape[1] % 8:
-        plane = np.pad(plane, ((0, -len(plane) % 8), (0, -plane.shape[1] % 8)), padding)
-    grid = plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2)
-    return (grid if chosen is None else grid[np.divmod(chosen, grid.shape[1])]).reshape(-1, 64)
+        plane = np.pad(plane, ((0, -len(plane) % 8), (0, -plane.shape[1] % 8)), "edge")
+    return plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2).reshape(-1, 64)
+
+
+def blocks_at(plane: NDArray[Any], chosen: NDArray[np.intp]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """`split(plane)[chosen]`, and which of those pixels lie inside the plane."""
+    (height, width), line = plane.shape, np.arange(8)
+    tops, lefts = np.divmod(chosen, -(-width // 8))
+    rows, columns = (8 * tops[:, None] + line)[:, :, None], (8 * lefts[:, None] + line)[:, None]
+    blocks = plane.reshape(-1).take(np.minimum(rows, height - 1) * width + np.minimum(columns, width - 1))
+    return blocks.reshape(-1, 64), ((rows < height) & (columns < width)).reshape(-1, 64)
 
 
 def spread_corners(shape: tuple[int, ...], count: int) -> Corners:

@@ -7,6 +7,7 @@ from huesift.copies.proof.direction import Sample, predict, repeats_pixels
 from huesift.copies.proof.legibility import is_legible
 from huesift.copies.proof.resampling import Resampling, prereduced
 from huesift.copies.proof.still import Still
+from huesift.copies.proof.surplus import FINER_DETAIL, MORE_PIXELS
 from huesift.decode.picture import Pixels
 
 #: A shorter side has too few blocks to tell a direction by.
@@ -43,21 +44,24 @@ _ROUNDED = 0.7
 _ALPHA_LEVELS = 8
 
 
-def derives(source: Still, copy: Still) -> bool:
-    """Whether `source`, reduced and encoded as `copy` was, gives it everywhere, and is the earlier of the two."""
+def derives(source: Still, copy: Still) -> tuple[str, ...]:
+    """What `source` holds beyond `copy`, if it gives the copy everywhere and came first. Otherwise nothing."""
     if not _fits_in(copy, source) or copy.frame.bits > source.frame.bits:
-        return False
+        return ()
     resized = source.shape != copy.shape
     if not (resized or source.components or copy.components) and source.is_lossless == copy.is_lossless:
-        return False  # no coding explains how lossless files differ, and only JPEG's steps order lossy ones
+        return ()  # no coding explains how lossless files differ, and only JPEG's steps order lossy ones
     for pixels in map(copy.as_coded, source.renderings(copy)):
         sample, resampling = predict(pixels, copy)
         earlier = _is_the_larger_source if resized else _is_earlier
         if not (earlier(source, copy, sample) and _holds_alpha(source, copy, resampling)):
             continue
         if tolerance := contains(resampling.apply(resampling.pixels) if resampling else pixels, copy, sample):
-            return is_legible(pixels, source.shape[0] / copy.shape[0], tolerance)
-    return False
+            if (legible := is_legible(pixels, source.shape[0] / copy.shape[0], tolerance)) is False:
+                return ()
+            more = (MORE_PIXELS if resized else FINER_DETAIL) + ("clearer print",) * bool(legible)
+            return more + ("its own sharpness",) * bool(resampling and not resampling.is_plain)
+    return ()
 
 
 def came_first(still: Still, other: Still) -> bool:

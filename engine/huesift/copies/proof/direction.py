@@ -5,20 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from huesift.copies.proof.blocks import (
-    Floats,
-    coded,
-    dct,
-    quartered,
-    spread_corners,
-)
+from huesift.copies.proof.blocks import FINE, Floats, coded, dct, quartered
 from huesift.copies.proof.planes import luma_windows
 from huesift.copies.proof.resampling import Resampling, fit
-from huesift.copies.proof.still import Still
+from huesift.copies.proof.still import SAMPLED_BLOCKS, Still
 from huesift.decode.picture import Pixels
 
-#: Blocks sampled: enough to measure a share of coefficients to about a hundredth.
-_BLOCKS = 1500
 #: How far rounding pixels to 8 bits moves a coefficient, at about two standard deviations.
 _ROUNDING = 0.6
 #: Rounding pixels blurs a lattice of finer steps than this; they are used only when there are too few others.
@@ -45,7 +37,7 @@ class Sample(NamedTuple):
     @property
     def is_full(self) -> bool:
         """Whether the picture had about as many blocks as were wanted."""
-        return len(self.values) >= 0.75 * _BLOCKS
+        return len(self.values) >= 0.75 * SAMPLED_BLOCKS
 
     def _kept(self) -> tuple[Floats, Floats, Floats]:
         """The AC coefficients that the file's encoder did not round to zero, with predictions and steps."""
@@ -124,9 +116,8 @@ class Sample(NamedTuple):
 
     def gain(self) -> float:
         """The file's strong fine detail over the prediction's. Coding keeps it near 1; filters do not."""
-        fine = np.add.outer(np.arange(8), np.arange(8)).ravel() >= 3
-        values, predicted = self.values[:, fine], self.predicted[:, fine]
-        strong = abs(values + predicted) > 4 * np.maximum(self.steps[fine], 3 * self.error())
+        values, predicted = self.values[:, FINE], self.predicted[:, FINE]
+        strong = abs(values + predicted) > 4 * np.maximum(self.steps[FINE], 3 * self.error())
         if np.count_nonzero(strong) < _ENOUGH / 4:
             return 1.0
         tilt = float(np.median((values - predicted)[strong] / (values + predicted)[strong]))
@@ -152,7 +143,7 @@ def predict(source: Pixels, copy: Still) -> tuple[Sample, Resampling | None]:
     `source` is turned as the copy is coded.
     """
     shape = copy.coded_rgb.shape[:2]
-    corners, blocks = copy.luma_blocks(spread_corners(shape, _BLOCKS))
+    corners, blocks = copy.luma_blocks
     values = dct(blocks.astype(np.float32) - 128)
     assumed = np.full(64, 1 if copy.is_lossless else _ASSUMED_STEP, np.float32)
     steps = copy.components[0].steps if copy.components else assumed

@@ -18,13 +18,13 @@ _STROKE = 2.0
 _THINNEST = 1.0
 
 
-def is_legible(source: Pixels, scale: float, tolerance: Tolerance) -> bool:
-    """Whether the least change to a character would be found at 1/`scale` of the size. True if there is no print."""
+def is_legible(source: Pixels, scale: float, tolerance: Tolerance) -> bool | None:
+    """Whether the least change to a character would be found at 1/`scale` of the size. None if there is no print."""
     blocks = luma_windows(source, spread_corners(source.shape, _BLOCKS))
     ink = abs(blocks - np.median(blocks[:, 0, 0]))
     edges = (np.ptp(ink, axis=(1, 2)) > _INK) & (ink.min((1, 2)) < _PAPER_LEVELS)
     if (ink < _PAPER_LEVELS).mean() < _PAPER_SHARE or not edges.any():
-        return True
+        return None
     ink = ink[edges]
     darkness = float(np.median(ink.max((1, 2))))
     outline = np.hypot(np.diff(ink, axis=1)[:, :, 1:], np.diff(ink, axis=2)[:, 1:]).sum()

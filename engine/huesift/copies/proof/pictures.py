@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.proof.derivation import came_first, derives
 from huesift.copies.proof.still import Still
-from huesift.copies.proof.surplus import EARLIER, OWN_PIXELS
+from huesift.copies.proof.surplus import EARLIER, MORE_PIXELS, OWN_PIXELS
 from huesift.decode import is_camera_raw, raw_frames
 from huesift.decode.picture import RawFrame
 
@@ -50,16 +50,15 @@ def _of_stills(first: Still, second: Still) -> tuple[Phrases, Phrases]:
         return _beside_incomplete(first, second), _beside_incomplete(second, first)
     if first.is_data or second.is_data:
         return ("samples of its own",), ("samples of its own",)
-    first_goes, second_goes = derives(second, first), derives(first, second)
-    if first_goes == second_goes:
+    ours, theirs = derives(first, second), derives(second, first)
+    if bool(ours) == bool(theirs):
         return _unproved(first, second), _unproved(second, first)
-    more = ("finer detail",) if first.shape == second.shape else ("more pixels",)
-    return ((), more) if first_goes else (more, ())
+    return ours, theirs
 
 
 def _beside_incomplete(still: Still, other: Still) -> Phrases:
     """What a file holds when either is a JPEG that lacks its end. Such a file stands for no other."""
-    larger = ("more pixels",) if still.shape > other.shape else ()
+    larger = MORE_PIXELS if still.shape > other.shape else ()
     return OWN_PIXELS + larger + (() if other.frame.whole else ("a part that the other file lacks",))
 
 

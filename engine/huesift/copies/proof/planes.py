@@ -46,3 +46,10 @@ def averaged(plane: Pixels, factors: tuple[int, int]) -> Floats:
     out = np.empty((-(-len(plane) // down), -(-plane.shape[1] // across)), np.float32)
     blockwise.average(plane, down, across, np.empty(out.shape[1] * across, np.float32), out)
     return out
+
+
+def planar(pixels: Pixels) -> list[Pixels]:
+    """The three bands of a picture in row order."""
+    planes = [np.empty(pixels.shape[:2], np.uint8) for _ in range(3)]
+    blockwise.planar(pixels.reshape(-1), *(plane.reshape(-1) for plane in planes))
+    return planes

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from huesift.copies.proof.blocks import Corners, Floats, dct
+from huesift.copies.proof.blocks import FINE, Corners, Floats, dct
 from huesift.copies.proof.planes import contiguous, luma_windows
 from huesift.decode.picture import Pixels
 from huesift_kernels.rescale import rescale
@@ -36,6 +36,8 @@ _EXACT = 0.003
 _BETTER = 1.15
 #: The same for clipping between passes, which is slower and has nothing to overfit.
 _CLIPPING = 1.01
+#: Reducing in two steps changes fine detail by less than this share. More is sharpening or softening.
+_PLAIN_GAIN = 0.1
 
 
 def _cubic(distance: Array) -> Array:
@@ -96,6 +98,8 @@ class Resampling:
     shape: Shape
     in_pillow: Image.Resampling | None = None
     """The same filter as Pillow runs it, clipping between the two passes. That shows around print."""
+    is_plain: bool = True
+    """Whether the filter leaves detail about as strong as one of the usual filters does."""
 
     def _read(self, corners: Corners) -> tuple[Floats, list[Array]]:
         (tops, down), (lefts, across) = (
@@ -142,7 +146,8 @@ class Resampling:
             downwards,
             lefts,
             sideways,
-            np.empty(rows.shape[1], np.float32),
+            np.zeros(rows.shape[1] + 1, np.float32),
+            np.empty(4 * len(lefts), np.uint8),
             out.reshape(len(out), -1),
         )
         return out
@@ -184,7 +189,11 @@ def fit(
     fitted = replace(best, in_pillow=None)
     for _ in range(_ROUNDS):
         fitted = _refined(fitted, corners, values, weights)
-    return fitted if _BETTER * misfit(fitted.blocks(corners)) < least else best
+    ours, theirs = fitted.blocks(corners), best._filter(*read)
+    if _BETTER * misfit(ours) >= least:
+        return best
+    gain = np.linalg.norm(ours[:, FINE]) / (np.linalg.norm(theirs[:, FINE]) + 1)
+    return replace(fitted, is_plain=bool(abs(gain - 1) < _PLAIN_GAIN))
 
 
 def _refined(start: Resampling, corners: Corners, values: Floats, weights: Array) -> Resampling:

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, JpegImagePlugin
 
-from huesift.copies.proof.blocks import Corners, Floats, windows
-from huesift.copies.proof.planes import contiguous, luma_windows, to_ycc
+from huesift.copies.proof.blocks import Corners, Floats, spread_corners, windows
+from huesift.copies.proof.planes import contiguous, luma_windows, planar, to_ycc
 from huesift.decode.colour import CodePoints, Profile, conversion
 from huesift.decode.formats import format_of
 from huesift.decode.jpeg import raw_jpeg
 from huesift.decode.picture import Pixels, RawFrame, upright
 from huesift.lazy import lazy
 
+#: Blocks sampled: enough to measure a share of coefficients to about a hundredth.
+SAMPLED_BLOCKS = 1500
 #: Every EXIF orientation undoes itself, except the two quarter turns.
 _UNDO = {6: 8, 8: 6}
 _END = b"\xff\xd9"
@@ -120,14 +122,17 @@ class Still:
         """Y, Cb and Cr as coded. A JPEG's have not been clipped to the RGB cube."""
         if not self._is_coded_as_ycc:
             return to_ycc(self.coded_rgb)
-        image = Image.frombytes("YCbCr", self._header.size, self._data + _END, "jpeg", "YCbCr", "")
-        return [np.asarray(plane) for plane in image.split()]
+        from imagecodecs import jpeg8_decode
 
-    def luma_blocks(self, corners: Corners) -> tuple[Corners, Pixels]:
-        """Y as coded, (n, 64), of all or nearly all of these blocks, and their corners.
+        return planar(jpeg8_decode(self._data + _END, colorspace="YCBCR", outcolorspace="YCBCR"))
+
+    @lazy
+    def luma_blocks(self) -> tuple[Corners, Pixels]:
+        """The corners of blocks from all over the picture, and their Y as coded, (n, 64).
 
         RGB gives it back exactly, except where the decoder clipped a colour.
         """
+        corners = spread_corners(self.coded_rgb.shape, SAMPLED_BLOCKS)
         if self._is_coded_as_ycc:
             rgb = windows(self.coded_rgb, corners)
             low, high = rgb.min(1), rgb.max(1)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 OWN_PIXELS = ("pixels of its own",)
 #: Among `Surplus.picture` of the file that the other was made from, though that one may hold more besides.
 EARLIER = "the earlier generation"
+#: The whole of `Surplus.picture` of a photo whose copy was only reduced, or only saved again.
+MORE_PIXELS, FINER_DETAIL = ("more pixels",), ("finer detail",)
 
 
 @dataclass(frozen=True, slots=True)
