@@ -31,6 +31,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--work", type=Path, default=Path("build/bench"), help="Where the inputs are made and kept."
     )
+    parser.addoption(
+        "--release", type=Path, help="A checkout of an earlier release, to time beside this one."
+    )
     parser.addoption("--rows", type=int, default=1_000_000, help="Rows of the large index.")
     parser.addoption("--out", type=Path, default=Path("build"), help="Where speed-table.md and speed.png go.")
 

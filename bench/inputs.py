@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import huesift
 from bench import million
@@ -15,6 +15,7 @@ from huesift.lazy import lazy
 
 WEB_PIXELS, CAMERA_PIXELS = range(100_000, 500_000), range(7_500_000, 17_000_000)
 SWEPT_FILES = 8000
+ROLL_PIXELS, ROLL_BYTES = range(4_000_000, 25_000_000), 1_000_000
 
 
 class Inputs:
@@ -114,6 +115,22 @@ class Inputs:
                 shutil.copytree(album, folder / "backup" / album.name)
 
         return self._made(f"backup-{self.rows}", make)
+
+    def camera_roll(self) -> Path:
+        """Up to 1,000 files: different camera JPEGs, and a fifth that are their messenger copies or re-saves."""
+
+        def make(folder: Path) -> None:
+            paths = [path for path in self._sized(ROLL_PIXELS) if path.stat().st_size > ROLL_BYTES][:800]
+            for number, path in enumerate(paths):
+                shutil.copy(path, folder / f"{number}.jpg")
+                if number % 4 == 0:
+                    image = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+                    if number % 8 == 0:
+                        image = ImageOps.contain(image, (1600, 1600), Image.Resampling.LANCZOS)
+                    image.info.clear()
+                    image.save(folder / f"{number}-copy.jpg", quality=75, optimize=True)
+
+        return self._made("roll", make)
 
     def large_index(self) -> Path:
         """Tiles, and the files of `with_copies`, in all `rows` rows, with no keypoints."""

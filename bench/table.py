@@ -14,6 +14,7 @@ TARGETS = {
     ("index camera JPEGs", "pHash"): 3,
     ("index camera JPEGs", "pHash with draft()"): 2.5,
     ("index HEIC with a thumbnail", "a full decode"): 20,
+    ("dedup and apply, camera JPEGs", "the earlier release"): 2,
     ("index 64 px JPEGs, quick", "pHash"): 2,
     ("index PNG", "pHash"): 1.2,
     ("index WebP", "pHash"): 1.2,

@@ -1,5 +1,7 @@
 """Whole sweeps, and commands timed as whole processes."""
 
+import os
+import random
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -97,6 +99,32 @@ def test_folders_command(timed: Timed, inputs: Inputs, tmp_path: Path, who: str)
         lambda: command("huesift", *words, folder, "--index", index, "--quick"),
         setup=lambda: shutil.rmtree(index, ignore_errors=True),
     )
+
+
+@pytest.mark.parametrize("who", [OURS, "the earlier release"])
+def test_clearing(
+    timed: Timed, inputs: Inputs, tmp_path: Path, pytestconfig: pytest.Config, who: str
+) -> None:
+    roll, work, variables = inputs.camera_roll(), tmp_path / "work", {}
+    if who != OURS:
+        if (release := pytestconfig.getoption("release")) is None:
+            pytest.skip("name its checkout with --release")
+        variables["PYTHONPATH"] = os.pathsep.join(str(release / part) for part in ("engine", "kernels"))
+
+    def setup() -> None:
+        shutil.rmtree(work, ignore_errors=True)
+        shutil.copytree(roll, work / "photos")
+        padding = bytes(random.randrange(1, 100_000))  # new hashes, for which no proof is remembered
+        for path in work.glob("photos/*-copy.jpg"):
+            path.write_bytes(path.read_bytes() + padding)
+
+    def run() -> int:
+        sweep = "dedup", work / "photos", "--index", work / "index", "--format", "jsonl"
+        (work / "groups").write_bytes(command("huesift", *sweep, **variables))
+        command("huesift", "apply", work / "groups", "--move-to", work / "aside", "--yes", **variables)
+        return len(list(work.glob("aside/**/*-copy.jpg")))
+
+    assert timed("dedup and apply, camera JPEGs", who, run, setup=setup)
 
 
 def test_start_up(timed: Timed) -> None:

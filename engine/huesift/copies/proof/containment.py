@@ -81,7 +81,7 @@ def _unblurred(plane: Plane, factors: tuple[int, int]) -> Plane:
 
 
 def _strips(ours: Plane, theirs: Plane) -> Iterator[tuple[Floats, Floats]]:
-    """Two planes as floats, a strip at a time. Partial blocks are filled with `theirs`, so they err only where they show."""
+    """Two planes as floats, a strip at a time. Partial blocks are filled with `theirs`, which adds no error."""
     rows = max(_STRIP // ours.shape[1] // 8, 1) * 8
     for top in range(0, len(ours), rows):
         strip, guess = ours[top : top + rows], theirs[top : top + rows]
