@@ -21,13 +21,15 @@ from PIL import Image
 
 from bench import faults
 
-#: Run by the Python of cleanvision's own environment. It is asked for no hashes, since it looks for no copies here.
+#: Run by the Python of cleanvision's own environment. It is asked for no hashes, and given no broken files, which
+#: would stop it.
 _CLEANVISION = """
-import contextlib, json, sys
+import contextlib, glob, json, sys
 from cleanvision import Imagelab
 kinds = {"dark": "dark", "blurry": "blurry", "low_information": "blank", "odd_size": "tiny"}
 with contextlib.redirect_stdout(sys.stderr):
-    lab = Imagelab(sys.argv[1], verbose=False)
+    paths = [path for path in glob.glob(sys.argv[1] + "/*") if "truncated-" not in path]
+    lab = Imagelab(filepaths=paths, verbose=False)
     lab.find_issues({kind: {} for kind in kinds}, verbose=False)
 for path, row in lab.issues.iterrows():
     print(json.dumps({"path": path, "faults": [name for kind, name in kinds.items() if row[f"is_{kind}_issue"]]}))
