@@ -115,7 +115,9 @@ def _measured_again(
         found = enumerate(refs(view.snapshot, slots))
         reader.include({at: Location(ref.digest, ((ref, view),)) for at, ref in found})
         sources = map(reader.source, range(len(slots)))
-        results = workers.map_items(_measure, sources, count=len(slots), heavy=len(slots) >= _HEAVY)
+        results = workers.map_items(
+            _measure, sources, count=len(slots), heavy=len(slots) >= _HEAVY, warm=_load_kernels
+        )
         for at, result in enumerate(results):
             if isinstance(result, bytes):
                 stored[at] = np.frombuffer(result, np.uint8)
@@ -125,6 +127,10 @@ def _measured_again(
             f"{lacking:,} of the images were never measured and cannot be read, so only their size was checked"
         )
     return stored
+
+
+def _load_kernels() -> None:
+    condition_of(decode(np.zeros((1, 1, 3), np.uint8)))
 
 
 def _measure(source: Source) -> bytes:
