@@ -3,7 +3,7 @@
 import dataclasses
 import json
 
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from huesift.report import write_dedup_report
 from huesift.workers.pool import Workers
@@ -17,6 +17,15 @@ def with_sizes(group):
             return dataclasses.replace(member, width=image.width, height=image.height)
 
     return dataclasses.replace(group, keeper=sized(group.keeper), copies=tuple(map(sized, group.copies)))
+
+
+def marked(image, box):
+    """With stripes one pixel wide, which are gray at any lower resolution."""
+    image = image.copy()
+    draw = ImageDraw.Draw(image)
+    for x in range(box[0], box[2]):
+        draw.line((x, box[1], x, box[3] - 1), "white" if x % 2 else "black")
+    return image
 
 
 def write(path, groups, snapshot, **options):

@@ -5,13 +5,13 @@ import zipfile
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance
+from PIL import Image, ImageEnhance
 
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.report import previews
 from huesift.report.differences import changed_places
 from huesift.results import Copy, Group, Member
-from tests.report.pages import press, write
+from tests.report.pages import marked, press, write
 
 MARK = (3000, 2000, 3048, 2048)
 
@@ -21,16 +21,7 @@ def saved(image, format="JPEG", **options):
     return buffer.getvalue()
 
 
-def marked(image, box):
-    """With stripes one pixel wide, which are gray at any lower resolution."""
-    image = image.copy()
-    draw = ImageDraw.Draw(image)
-    for x in range(box[0], box[2]):
-        draw.line((x, box[1], x, box[3] - 1), "white" if x % 2 else "black")
-    return image
-
-
-def swept(snapshot, keeper, copy, **placing):
+def swept(snapshot, keeper, copy, kind="edited", **placing):
     def facts(key):
         slot = snapshot.find_keys([key])
         numbers = {name: int(snapshot.take(name, slot)[0]) for name in ("size", "width", "height")}
@@ -42,7 +33,7 @@ def swept(snapshot, keeper, copy, **placing):
             **numbers,
         }
 
-    return [Group(Member(**facts(keeper)), "", (Copy(**facts(copy), kind="edited", score=0.9, **placing),))]
+    return [Group(Member(**facts(keeper)), "", (Copy(**facts(copy), kind=kind, score=0.9, **placing),))]
 
 
 def test_only_local_changes_stand_out(scenes):
@@ -69,9 +60,10 @@ def test_a_small_mark_on_a_large_photo_in_an_archive(show, scenes, snapshot_of, 
         archive.writestr("marked.jpg", saved(marked(photo, MARK), quality=90))
     snapshot = snapshot_of(tmp_path / "photo.jpg", tmp_path / "a.zip")
     (member,) = (key for key in snapshot.keys(np.arange(2)) if ".zip" in key)
-    groups = swept(snapshot, str(tmp_path / "photo.jpg"), member, outline=IDENTITY.outline())
+    groups = swept(snapshot, str(tmp_path / "photo.jpg"), member, "same")
     page = show(write(tmp_path / "r.html", groups, snapshot))
     press(page, "Space")
+    assert page.inner_text("#zoom .holds") == "Unlike the keeper, it has a local change"
     assert page.inner_text("#places-note") == "1 changed place, at full resolution:"
 
     def stripes():

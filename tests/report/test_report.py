@@ -16,7 +16,7 @@ from huesift.results import Hit
 from huesift.review.groups_file import group_record
 from huesift.workers.pool import Workers
 from tests.report.pages import card, decide, decided, download, press, widths, with_sizes, write
-from tests.support.listed import copy, group, put
+from tests.support.listed import copy, group, put, save
 
 HOSTILE = os.fsdecode(b"<img src=x onerror=alert(1)><!--<script>$data &amp; \x1b\xe2\x80\xae caf\xe9.jpg")
 CROP = ((0.1, 0.1), (0.8, 0.1), (0.8, 0.9), (0.1, 0.9))
@@ -164,6 +164,34 @@ def test_decisions_outlast_tabs_reloads_and_sweeps(show, report, swept, tmp_path
         assert download(first, tmp_path / "again.jsonl") == lines
     first.set_input_files("#file", report)
     first.get_by_text("Nothing was loaded: report.html is not a groups file").wait_for()
+
+
+def test_a_confirmation_does_not_pass_to_the_twin_that_was_to_stay(show, swept, tmp_path):
+    (lake, _), snapshot = swept
+    crop = lake.copies[1]
+    twin = dataclasses.replace(crop, key=str(put(tmp_path / "crop2.jpg", (tmp_path / "photos/crop.jpg").read_bytes())))
+    decide(show(write(tmp_path / "r.html", [group(lake.keep, crop, twin)], snapshot)), "crop2.jpg", "move")
+    assert not decided(show(write(tmp_path / "later.html", [group(lake.keep, crop)], snapshot)))
+
+
+def test_decisions_from_the_first_release_load(show, report, swept, tmp_path):
+    lake = swept[0][0]
+    twin, crop = lake.copies
+    facts = {"width": 400, "height": 300, "origin": "file", "reference": False}
+    line = {
+        "keep": twin.key,
+        "copies": [
+            {"path": lake.keep, "kind": "identical", "score": 1, "edits": [], "same_as": twin.key},
+            {"path": crop.key, "kind": "edited", "score": 1, "edits": [], "same_as": None, "decision": "move"},
+        ],
+        "reason": "chosen by the reviewer",
+        "files": {one.key: {"hash": one.hash, "size": one.size, **facts} for one in (lake.keeper, twin, crop)},
+        "swept": [],
+    }
+    page = show(report)
+    page.set_input_files("#file", save(tmp_path / "d.jsonl", line))
+    page.get_by_text("Loaded 2 decisions.").wait_for()
+    assert decided(page) == {"crop.jpg": "move"} and page.inner_text(".keeper .name") == "twin.jpg"
 
 
 def test_fifty_thousand_groups_and_the_place_among_them(show, swept, tmp_path):

@@ -65,7 +65,7 @@ def holdings(
     ours: list[str] = [*answers.held_by(copy), *answers.beside(copy, keeper)]
     theirs = answers.beside(keeper, copy)
     if copy.hash != keeper.hash:
-        inside = previews.holds[pair.identity] if pair else (UNREAD, UNREAD)
+        inside = previews.holds.get(pair and pair.identity, (UNREAD, UNREAD))
         warp = warp_of(copy)
         ratio = (
             copy.width * copy.height / (abs(warp.determinant) * keeper.width * keeper.height) if warp else 1
@@ -73,6 +73,9 @@ def holdings(
         frames = pair.copy.frames - pair.keeper.frames if pair else 0
         ours += [*inside[0], *_in_picture(copy.other_content, ratio, frames)]
         theirs += [*inside[1], *_in_picture(copy.keeper_other_content, 1 / ratio, -frames)]
+        # An edit is known to differ. In a copy that passes for the same, a mark or a retouch would go unnoticed.
+        if copy.kind == "same" and any(one["changed"] for one in previews.places.get(pair and pair.identity, ())):
+            ours.append("a local change")
     if answers.is_redundant(copy, keeper):
         ours = []
     return {name: list(dict.fromkeys(held)) for name, held in (("holds", ours), ("lacks", theirs)) if held}

@@ -1,5 +1,5 @@
 // Decisions, as the browser keeps them. Each has an entry of its own, so tabs never overwrite each other's:
-//   "huesift/<hash of the content>/<hash of the path>"  ->  "<decision>/<hash of the keeper it was made against>"
+//   "huesift/<hash of the content>/<hash of the path>"  ->  "<decision>/<hash of the keeper it was made against>[/twinned]"
 // Nothing in an entry depends on the report, so a later sweep finds it too.
 
 const DECISIONS = ["move", "keep", "not a copy"];
@@ -53,8 +53,8 @@ function entriesOf(group) {
       const left = unclaimed.get(member.file.hash);
       const name = renamed ? left.keys().next().value : pathHash(member.path);
       if (found.has(member) || !left.has(name)) continue;
-      const [decision, against] = left.get(name).split("/");
-      if (renamed && member.at === 0 && decision !== "keeper") continue;
+      const [decision, against, twinned] = left.get(name).split("/");
+      if (renamed && (twinned || (member.at === 0 && decision !== "keeper"))) continue;
       found.set(member, { key: `huesift/${member.file.hash}/${name}`, decision, against, renamed });
       left.delete(name);
     }
@@ -116,10 +116,17 @@ function undo() {
   return path;
 }
 
+/** One of several equal files may be confirmed just because another stays, so that must not pass for a rename. */
+function storedAs(decision, hash, keeperHash, countOf) {
+  return `${decision}/${keeperHash}` + (decision === "move" && countOf(hash) > 1 ? "/twinned" : "");
+}
+
 /** The changes that give `member` a decision, or none. */
 function deciding(member, decision) {
-  const key = entryKey(member.file.hash, member.path);
-  return [[member.entryKey ?? key, null], [key, decision ? `${decision}/${member.group.keeper.file.hash}` : null]];
+  const { file, path, group } = member;
+  const key = entryKey(file.hash, path);
+  const countOf = (hash) => group.copies.filter((copy) => copy.file.hash === hash).length;
+  return [[member.entryKey ?? key, null], [key, decision ? storedAs(decision, file.hash, group.keeper.file.hash, countOf) : null]];
 }
 
 /** The changes that make `member` the keeper. Confirmations were given for the old one, so they lapse. */
@@ -144,7 +151,11 @@ function loadDecisions(text) {
       made.push([keep, "keeper"]);
     }
     const known = made.filter(([path]) => groupsByHash.has(hashOf(path)));
-    for (const [path, decision] of known) changes.push([entryKey(hashOf(path), path), `${decision}/${hashOf(keep)}`]);
+    const byHash = Map.groupBy(copies, ({ path }) => hashOf(path));
+    for (const [path, decision] of known) {
+      const hash = hashOf(path);
+      changes.push([entryKey(hash, path), storedAs(decision, hash, hashOf(keep), () => byHash.get(hash).length)]);
+    }
     counts.all += made.length;
     counts.known += known.length;
   }
