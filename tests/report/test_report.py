@@ -169,7 +169,9 @@ def test_decisions_outlast_tabs_reloads_and_sweeps(show, report, swept, tmp_path
 def test_a_confirmation_does_not_pass_to_the_twin_that_was_to_stay(show, swept, tmp_path):
     (lake, _), snapshot = swept
     crop = lake.copies[1]
-    twin = dataclasses.replace(crop, key=str(put(tmp_path / "crop2.jpg", (tmp_path / "photos/crop.jpg").read_bytes())))
+    twin = dataclasses.replace(
+        crop, key=str(put(tmp_path / "crop2.jpg", (tmp_path / "photos/crop.jpg").read_bytes()))
+    )
     decide(show(write(tmp_path / "r.html", [group(lake.keep, crop, twin)], snapshot)), "crop2.jpg", "move")
     assert not decided(show(write(tmp_path / "later.html", [group(lake.keep, crop)], snapshot)))
 
@@ -182,10 +184,19 @@ def test_decisions_from_the_first_release_load(show, report, swept, tmp_path):
         "keep": twin.key,
         "copies": [
             {"path": lake.keep, "kind": "identical", "score": 1, "edits": [], "same_as": twin.key},
-            {"path": crop.key, "kind": "edited", "score": 1, "edits": [], "same_as": None, "decision": "move"},
+            {
+                "path": crop.key,
+                "kind": "edited",
+                "score": 1,
+                "edits": [],
+                "same_as": None,
+                "decision": "move",
+            },
         ],
         "reason": "chosen by the reviewer",
-        "files": {one.key: {"hash": one.hash, "size": one.size, **facts} for one in (lake.keeper, twin, crop)},
+        "files": {
+            one.key: {"hash": one.hash, "size": one.size, **facts} for one in (lake.keeper, twin, crop)
+        },
         "swept": [],
     }
     page = show(report)

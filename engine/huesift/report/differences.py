@@ -17,8 +17,9 @@ Vector = NDArray[Any]  #: x and y
 _WORKING_SIDE = 1536
 #: Differences are averaged over square cells of this many working pixels.
 _CELL = 6
-#: A changed cell differs by this many levels, and by this many times as much as nine cells in ten.
-_LEAST_LEVELS, _TIMES_USUAL = 4.0, 5.0
+#: A changed cell differs by this many times as much as nine cells in ten. That threshold is kept between the next
+#: two, in levels: above rounding, and low enough for a change that covers more than a tenth of the picture.
+_TIMES_USUAL, _LEAST_LEVELS, _MOST_LEVELS = 5.0, 4.0, 20.0
 #: Changed cells this many cells apart, such as the letters of a caption, are one place.
 _REACH = 4
 _MOST_PLACES = 4
@@ -51,7 +52,7 @@ def changed_places(keeper: Image.Image, copy: Image.Image, warp: Transform) -> l
     cells = _cell_differences(ours, theirs, warp)
     if np.isnan(cells).all():
         return []
-    floor = max(_LEAST_LEVELS, _TIMES_USUAL * float(np.nanquantile(cells, 0.9)))
+    floor = float(np.clip(_TIMES_USUAL * np.nanquantile(cells, 0.9), _LEAST_LEVELS, _MOST_LEVELS))
     per_cell = np.divide(_CELL, ours.size)
     per_pixel = 1 / np.multiply(copy.size, max(1.0, fineness))
     places = []

@@ -74,7 +74,9 @@ def holdings(
         ours += [*inside[0], *_in_picture(copy.other_content, ratio, frames)]
         theirs += [*inside[1], *_in_picture(copy.keeper_other_content, 1 / ratio, -frames)]
         # An edit is known to differ. In a copy that passes for the same, a mark or a retouch would go unnoticed.
-        if copy.kind == "same" and any(one["changed"] for one in previews.places.get(pair and pair.identity, ())):
+        if copy.kind == "same" and any(
+            one["changed"] for one in previews.places.get(pair and pair.identity, ())
+        ):
             ours.append("a local change")
     if answers.is_redundant(copy, keeper):
         ours = []
