@@ -6,6 +6,7 @@ import itertools
 import json
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -23,6 +24,14 @@ OFFLINE = {
     "browser.download.alwaysOpenPanel": False,
 }
 ENTER, ESCAPE, RIGHT = "\ue007", "\ue00c", "\ue014"
+
+
+def wait_until(condition):
+    for _ in range(400):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")
 
 
 class Tab:
@@ -45,10 +54,7 @@ class Tab:
         return self.value(f"[...document.querySelectorAll({selector!r})].map(node => node.textContent)")
 
     def wait_for(self, selector):
-        found = f"document.querySelector({selector!r})"
-        assert self.value(
-            f"(async () => {{ for (let n = 0; n < 200 && !{found}; n++) await new Promise(go => setTimeout(go, 50)); return !!{found} }})()"
-        )
+        wait_until(lambda: self.texts(selector))
 
     def press(self, keys):
         self.call("browsingContext.activate")
@@ -129,6 +135,7 @@ def test_a_review(firefox, scenes, snapshot_of, tmp_path):
     tab.press(ESCAPE + "u")
     assert tab.texts("[data-decision] .name") == ["live.jpg"]
 
+    wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob("decisions.jsonl")))
     (element,) = tab.call("browsingContext.locateNodes", locator={"type": "css", "value": "#file"})["nodes"]
     tab.call(
         "input.setFiles", element={"sharedId": element["sharedId"]}, files=[str(tmp_path / "decisions.jsonl")]
