@@ -54,6 +54,8 @@ def test_parquet_gives_the_groups_of_loose_files_and_is_exported(tmp_path):
     [
         (["cat/1.jpg", "dog/1.jpg"], ["cat", "dog"]),
         (["train/cat/1.jpg", "train/dog/x.txt", "val/cat/1.jpg", "val/dog/x.txt"], ["cat", "cat"]),
+        (["photos/1.jpg", "shared/1.jpg"], [None, None]),
+        (["2019-05 Rome/1.jpg", "best/1.jpg"], [None, None]),
         (["train/1.jpg", "test/1.jpg"], [None, None]),
         (["1.jpg", "a/1.jpg", "b/x.txt"], [None, None]),
     ],

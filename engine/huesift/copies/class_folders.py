@@ -5,6 +5,7 @@ They are put on results and never stored, because the same file has another labe
 
 import functools
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -17,6 +18,13 @@ from huesift.sources.bins import is_junk_folder
 Image = TypeVar("Image", bound=Member)
 
 _SPLITS = frozenset(("train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"))
+#: How people name folders of their own photos: by where those came from, or by date.
+_ALBUM = re.compile(
+    r"(?<![a-z0-9])(photos|pictures|dcim|backups?|shared|downloads?|cop(y|ies)|originals?|edited|exports?|imports?"
+    r"|screenshots|whatsapp|i?phone|camera roll|holidays?|vacations?|trips?|family|(19|20)\d\d(\d{4})?)(?![a-z0-9])"
+)
+#: With this share of such names, the folders are albums. Among a hundred classes, one may be called `phone`.
+_ALBUM_SHARE = 0.1
 
 
 def with_folder_labels(groups: Sequence[Group], sources: Iterable[str]) -> list[Group]:
@@ -38,7 +46,11 @@ def with_folder_labels(groups: Sequence[Group], sources: Iterable[str]) -> list[
                         classes.add(item.name.lower())
         except OSError:
             return False
-        return len(classes) > 1 and not classes <= _SPLITS
+        albums = sum(_ALBUM.search(each) is not None for each in classes)
+        is_personal = name == "Pictures" or (
+            name.lower() not in _SPLITS and albums >= _ALBUM_SHARE * len(classes)
+        )
+        return len(classes) > 1 and not classes <= _SPLITS and not is_personal
 
     def labelled(image: Image) -> Image:
         folder, name = os.path.split(os.path.dirname(image.key))
