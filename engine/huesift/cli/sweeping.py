@@ -63,7 +63,7 @@ def dedup(
     sources: tuple[str, ...],
     index_path: Path | None,
     against: tuple[str, ...],
-    level: str,
+    level: huesift.Level,
     keep: str,
     report: Path | None,
     keep_list: Path | None,

@@ -92,7 +92,7 @@ def rank_folders(
     if keep is not None and not os.path.isdir(keep):
         raise InputError(f"keep is {os.fspath(keep)!r}; give a folder that exists")
     named = [sources] if isinstance(sources, str | os.PathLike) else sources
-    tree = Tree(map(os.fspath, named), Rules(exclude), progress, keep, frozenset(leaving))
+    tree = Tree(named, Rules(exclude), progress, keep, frozenset(leaving))
     with pool_of(workers) as pool:
         twins = find_twins(tree, list(groups), pool, progress, thorough=thorough)
     choice = _Choice(tree, twins)

@@ -61,13 +61,13 @@ class Tree:
 
     def __init__(
         self,
-        sources: Iterable[str],
+        sources: Iterable[StrPath],
         rules: Rules,
         progress: Progress,
         keep: StrPath | None,
         leaving: Container[str],
     ) -> None:
-        self.sources = list(dict.fromkeys(map(os.path.realpath, sources)))
+        self.sources = list(dict.fromkeys(os.path.realpath(source) for source in sources))
         if not self.sources:
             raise InputError("no source was given; name one folder or more")
         if wrong := next((path for path in self.sources if not os.path.isdir(path)), None):
