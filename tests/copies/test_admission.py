@@ -237,7 +237,9 @@ def test_a_lookup_among_some_rows_loads_and_returns_no_others(opened):
     index.add([*files.items(), ("twin", ORIGINAL)])
     snapshot, (batch, data) = index.store.snapshot(), read_one(ORIGINAL, index._describer)
     view = IndexView(index.store, snapshot, lambda key: loads.append(key) or files[key])
-    found = Lookup(batch.rows, data, Workers(1)).find(view, among=snapshot.find_keys(["crop"]))
+    found = Lookup(batch.rows, data, Workers(1)).find(
+        view, among=snapshot.matching(None, None).only(snapshot.find_keys(["crop"]))
+    )
     assert [finding.copy.key for finding in found] == loads == ["crop"]
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.matches import WARPS, Link, is_same_warp
 from huesift.copies.memory import Memory, verdict_from, verdict_text
-from huesift.copies.reading import Content, Reader, Source, read
+from huesift.copies.reading import Content, Reader, Source, content_bytes, read
 from huesift.copies.transform import Transform
 from huesift.copies.verdict import Verdict
 from huesift.results import Progress, silent
@@ -138,7 +138,7 @@ def _run(function: Callable[..., Result], task: tuple[Sequence[Source], Sequence
 
 def _carried(task: tuple[Sequence[Source], Sequence[Any]]) -> int:
     """The bytes of content that travel with a task, as those from a loader do."""
-    return sum(len(one) if isinstance(one, bytes) else getattr(one, "nbytes", 0) for one in task[0])
+    return sum(map(content_bytes, task[0]))
 
 
 def _judge(first: Content, second: Content, warp: Transform, *, explain: bool = False) -> Verdict:

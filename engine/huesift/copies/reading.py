@@ -29,6 +29,8 @@ Source = Content | list[Ref] | Failed
 
 #: Identical images that may fail to be read before their content counts as unreadable.
 _ATTEMPTS = 3
+#: This much of what loaders returned is kept, since a pair may be checked under several warps.
+_HELD_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Reader:
         self.gone: set[str] = set()  #: keys whose loader said that the image is gone
         self._workers, self._folder = workers, folder
         self._files: dict[int, list[Ref]] = {}
+        self._loaded: dict[int, Content] = {}  #: what loaders returned last, oldest first
+        self._loaded_bytes = 0
         self._unpacked = contextlib.ExitStack()
 
     def close(self) -> None:
@@ -69,7 +73,7 @@ class Reader:
 
     def source(self, node: int) -> Source:
         _, holders, content = self.locations[node]
-        if content is not None:
+        if (content := self._loaded.get(node, content)) is not None:
             return content
         if node not in self._files:
             self._unpack()
@@ -81,10 +85,17 @@ class Reader:
                 if isinstance(loaded := _load(ref, view), Failed):
                     failures.append(loaded)
                 elif loaded is not None:
+                    self._hold(node, loaded)
                     return loaded
                 else:
                     self.gone.add(ref.key)
         return failures[0] if failures else Failed("the image is gone, or a descriptor stands for it")
+
+    def _hold(self, node: int, content: Content) -> None:
+        self._loaded[node] = content
+        self._loaded_bytes += content_bytes(content)
+        while self._loaded_bytes > _HELD_BYTES:
+            self._loaded_bytes -= content_bytes(self._loaded.pop(next(iter(self._loaded))))
 
     def _unpack(self) -> None:
         """List the files of each new node. Members of compressed archives are copied out, if there is room."""
@@ -172,3 +183,8 @@ def _load(ref: Ref, view: IndexView) -> Content | Failed | None:
             if not (is_member(path) or is_away(path)):
                 return None
         return Failed(f"the loader returned no readable image: {Failed.of(error).reason}")
+
+
+def content_bytes(source: Source) -> int:
+    """The memory that an image takes, or 0 for one that is still to be read."""
+    return len(source) if isinstance(source, bytes) else getattr(source, "nbytes", 0)
