@@ -8,21 +8,18 @@ the pairs.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from huesift.copies.candidates import PIXEL_FAILURES
 from huesift.copies.matches import WARPS, Link, is_same_warp
+from huesift.copies.referee import Referee
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.copies.verdict import Verdict
-
-if TYPE_CHECKING:
-    from huesift.copies.referee import Referee
 
 #: Keeper to member to the verdict on the two, in that order.
 Clusters = dict[int, dict[int, Verdict]]
 
 
-def cluster(links: Sequence[Link], referee: "Referee") -> Clusters:
+def cluster(links: Sequence[Link], referee: Referee) -> Clusters:
     """`links` come likeliest first."""
     clusters: Clusters = defaultdict(dict)
     while forest := _grow(links, referee):
@@ -44,7 +41,7 @@ def cluster(links: Sequence[Link], referee: "Referee") -> Clusters:
     return dict(clusters)
 
 
-def _check_members(forest: "_Forest", referee: "Referee") -> list[tuple[int, int, Verdict]]:
+def _check_members(forest: "_Forest", referee: Referee) -> list[tuple[int, int, Verdict]]:
     """(keeper, member, verdict) for each member that is a copy of its keeper."""
     members = [(*forest.keeper(node), node) for node in forest.parents]
     links = [(keeper, node, warp) for keeper, warp, node in members if referee.allows(keeper, node)]
@@ -104,7 +101,7 @@ class _Refusals:
         return any(is_same_warp(warp, tried) for tried in self._warps.get((a, b), ()))
 
 
-def _grow(links: Sequence[Link], referee: "Referee") -> _Forest:
+def _grow(links: Sequence[Link], referee: Referee) -> _Forest:
     """Merge clusters in waves of parallel checks. A pair joins a wave unless both its keepers are already in it."""
     forest, refusals, failures = _Forest(), _Refusals(), Counter[int]()
     while True:

@@ -5,49 +5,16 @@ composite is attached, with its own copies, to one of its sources, and names the
 """
 
 from collections import defaultdict
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from huesift.copies.clusters import Clusters
 from huesift.copies.matches import Link
-from huesift.copies.transform import IDENTITY, Polygon, Transform
+from huesift.copies.referee import Referee, area
+from huesift.copies.transform import IDENTITY, Polygon
 from huesift.copies.verdict import Verdict
 from huesift.sources.bins import bins_around
-
-if TYPE_CHECKING:
-    from huesift.copies.referee import Referee
-
-#: What matches less than this share of a known composite may be another of its photos. Any two larger parts overlap.
-_PANE_AREA = 0.6
-
-
-class Composites:
-    """What a sweep's verdicts have shown about composites so far."""
-
-    def __init__(self) -> None:
-        self.nodes: set[int] = set()
-        self.warps: dict[tuple[int, int], Transform] = {}  #: of each pair of copies with other content
-
-    def note(self, a: int, b: int, verdict: Verdict) -> None:
-        if verdict.is_copy and any(verdict.other_content):
-            self.nodes.update(node for node, more in zip((a, b), verdict.other_content, strict=True) if more)
-            self.warps[a, b] = verdict.warp
-
-    def reread(self, a: int, b: int, verdict: Verdict) -> Verdict:
-        """Two images alone cannot always tell a collage's photo from a crop. A third has shown which it is."""
-        if verdict.kind != "edited" or any(verdict.other_content):
-            return verdict
-        first, second = (
-            node in self.nodes and 0 < _area(region) < _PANE_AREA
-            for node, region in zip((a, b), verdict.regions, strict=True)
-        )
-        if not first and not second:
-            return verdict
-        edits = tuple("pasted" if edit == "crop" else edit for edit in verdict.edits)
-        self.warps[a, b] = verdict.warp
-        return replace(verdict, edits=edits, better=second - first, why="", other_content=(first, second))
 
 
 class _Offer(NamedTuple):
@@ -57,7 +24,7 @@ class _Offer(NamedTuple):
     verdict: Verdict
 
 
-def attach_composites(clusters: Clusters, referee: "Referee") -> dict[int, list[int]]:
+def attach_composites(clusters: Clusters, referee: Referee) -> dict[int, list[int]]:
     """Move each composite's cluster into that of its best source. Returns each composite's other sources."""
     offers = _offers(clusters, referee)
     sources = {
@@ -91,7 +58,7 @@ def attach_composites(clusters: Clusters, referee: "Referee") -> dict[int, list[
     }
 
 
-def _offers(clusters: Clusters, referee: "Referee") -> dict[int, list[_Offer]]:
+def _offers(clusters: Clusters, referee: Referee) -> dict[int, list[_Offer]]:
     """For each composite that is its own keeper, the keepers that it shares a picture with. The best come first."""
     homes = {
         node: (keeper, verdict.warp)
@@ -116,7 +83,7 @@ def _offers(clusters: Clusters, referee: "Referee") -> dict[int, list[_Offer]]:
                     both and not referee.keeps_first(host, guest, verdict),
                 )
                 ranked.append(
-                    ((*rank, -round(_area(verdict.regions[1]), 2), -verdict.score, host), guest, verdict)
+                    ((*rank, -round(area(verdict.regions[1]), 2), -verdict.score, host), guest, verdict)
                 )
     offers = defaultdict(list)
     for (*_, host), guest, verdict in sorted(ranked, key=lambda offer: offer[:2]):
@@ -149,7 +116,7 @@ def _checks(link: Link, members: dict[int, Verdict]) -> list[Link]:
     return [link, *((host, node, warp.after(verdict.warp)) for node, verdict in edited)]
 
 
-def _may_keep(host: int, guest: int, verdict: Verdict, shared: Polygon, referee: "Referee") -> bool:
+def _may_keep(host: int, guest: int, verdict: Verdict, shared: Polygon, referee: Referee) -> bool:
     """A file in a bin keeps none outside, and a composite keeps only files that show one and the same part of it."""
     if referee.collection.has_reference:
         return True
@@ -161,11 +128,6 @@ def _may_keep(host: int, guest: int, verdict: Verdict, shared: Polygon, referee:
     return bool(np.all((np.min(shared, axis=0) < centre) & (centre < np.max(shared, axis=0))))
 
 
-def _bins(node: int, referee: "Referee") -> int:
+def _bins(node: int, referee: Referee) -> int:
     member = referee.files[node][0].member
     return 0 if member.origin == "caller" else len(bins_around(member.key))
-
-
-def _area(corners: Polygon) -> float:
-    following = corners[1:] + corners[:1]
-    return abs(sum(x * v - u * y for (x, y), (u, v) in zip(corners, following, strict=True))) / 2

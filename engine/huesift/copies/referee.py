@@ -1,15 +1,45 @@
 """What a sweep decides about two nodes: whether they may share a group, how they relate, and which is kept."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from huesift.copies.collection import Collection
-from huesift.copies.composites import Composites
 from huesift.copies.files import Files
 from huesift.copies.keeper import Keeping
 from huesift.copies.matches import Link, in_same_frame
 from huesift.copies.proving import Prover, is_likely_export
+from huesift.copies.transform import Polygon, Transform
 from huesift.copies.verdict import Verdict
+
+#: What matches less than this share of a known composite may be another of its photos. Any two larger parts overlap.
+_PANE_AREA = 0.6
+
+
+class Composites:
+    """What a sweep's verdicts have shown about composites so far."""
+
+    def __init__(self) -> None:
+        self.nodes: set[int] = set()
+        self.warps: dict[tuple[int, int], Transform] = {}  #: of each pair of copies with other content
+
+    def note(self, a: int, b: int, verdict: Verdict) -> None:
+        if verdict.is_copy and any(verdict.other_content):
+            self.nodes.update(node for node, more in zip((a, b), verdict.other_content, strict=True) if more)
+            self.warps[a, b] = verdict.warp
+
+    def reread(self, a: int, b: int, verdict: Verdict) -> Verdict:
+        """Two images alone cannot always tell a collage's photo from a crop. A third has shown which it is."""
+        if verdict.kind != "edited" or any(verdict.other_content):
+            return verdict
+        first, second = (
+            node in self.nodes and 0 < area(region) < _PANE_AREA
+            for node, region in zip((a, b), verdict.regions, strict=True)
+        )
+        if not first and not second:
+            return verdict
+        edits = tuple("pasted" if edit == "crop" else edit for edit in verdict.edits)
+        self.warps[a, b] = verdict.warp
+        return replace(verdict, edits=edits, better=second - first, why="", other_content=(first, second))
 
 
 @dataclass(frozen=True)
@@ -51,3 +81,8 @@ class Referee:
 
     def keeps_first(self, a: int, b: int, verdict: Verdict) -> bool:
         return self.keeping.keeps_first(self.files[a][0], self.files[b][0], verdict)
+
+
+def area(corners: Polygon) -> float:
+    following = corners[1:] + corners[:1]
+    return abs(sum(x * v - u * y for (x, y), (u, v) in zip(corners, following, strict=True))) / 2
