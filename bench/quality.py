@@ -63,7 +63,9 @@ def indexed(paths: Iterable[str | Path], index: Path | None = None) -> Iterator[
         yield opened
 
 
-def sweep(paths: Iterable[Path], *, level: str = "edited", index: Path | None = None) -> list[Group]:
+def sweep(
+    paths: Iterable[Path], *, level: huesift.Level = "edited", index: Path | None = None
+) -> list[Group]:
     """The groups that huesift finds by default, in a fresh index or after adding the files to `index`."""
     with indexed(paths, index) as opened:
         return opened.duplicates(level)

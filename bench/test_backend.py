@@ -25,7 +25,7 @@ _STRIDE = 4
 def test_filtered_search(
     timed: Timed, large: huesift.Index, queries: list[huesift.Descriptor], share: str, who: str
 ) -> None:
-    import faiss
+    faiss = pytest.importorskip("faiss")
 
     job, where, some = f"search with a filter that keeps {share}", _FILTERS[share], queries[:200]
     if who != OURS:
