@@ -166,7 +166,8 @@ def test_describe_prints_each_format_and_goes_on_past_bad_files(classed):
     (record,) = records("describe", absent, image, "--classes", "static")
     assert record["path"] == str(image)
     assert (record["hue"][3], len(record["hue"]), sum(record["qualifier"])) == (1, 10, 1)
-    table = run("describe", image).stdout.splitlines()
+    *table, colours = run("describe", image).stdout.splitlines()
+    assert "green" in colours
     assert [line.split()[0] for line in table[-2:]] == ["gray", "Q"]
     assert table[8].split()[::10] == ["56-141", "100.00"]
     header, row = csv.reader(io.StringIO(run("describe", image, "--format", "csv").stdout))

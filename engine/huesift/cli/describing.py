@@ -42,8 +42,8 @@ def _ranges(starts: Sequence[int]) -> list[str]:
 def describe(images: tuple[str, ...], classes_name: str, output_format: str, workers: int | None) -> None:
     """Print the descriptors of images.
 
-    The table names the main colours, and gives the percentage of pixels by hue class (rows) and by lightness
-    and saturation class (columns). CSV gives the hue and qualifier shares, and JSON lines give everything.
+    The table gives the percentage of pixels by hue class (rows) and by lightness and saturation class
+    (columns), then names the main colours. CSV gives the hue and qualifier shares, and JSON lines everything.
 
     \b
     Examples:
@@ -85,7 +85,7 @@ def _record(path: str, descriptor: "huesift.Descriptor") -> dict[str, Any]:
 
 
 def _print_matrix(path: str, descriptor: "huesift.Descriptor", *, first: bool) -> None:
-    """Percentages by hue class and qualifier, with the sum of each row (H) and column (Q)."""
+    """Percentages by hue class and qualifier, with the sum of each row (H) and column (Q), then the colours."""
     classes = descriptor.classes
     saturations = len(classes.saturation_starts)
     titles = [f" L{q // saturations} S{q % saturations}" for q in range(classes.shape[1])]
@@ -93,13 +93,13 @@ def _print_matrix(path: str, descriptor: "huesift.Descriptor", *, first: bool) -
     names = [*_ranges(classes.hue_starts), "gray", "Q"]
     lines = zip(names, [*shares, [*descriptor.qualifier, 1]], strict=True)
     print(("" if first else "\n") + printable(path))
-    print(", ".join(f"{name} {share:.0%}" for name, share in descriptor.colours.items()))
     emit(
         [{}],
         "table",
         columns=["hue", *titles, "     H"],
         rows=lambda _: ((name, *(f"{100 * share:6.2f}" for share in row)) for name, row in lines),
     )
+    print(", ".join(f"{name} {share:.0%}" for name, share in descriptor.colours.items()))
 
 
 def _count_option(name: str, most: int, default: int) -> Callable[[Command], Command]:
