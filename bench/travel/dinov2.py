@@ -21,10 +21,8 @@ def main(paths: list[str], out: str) -> None:
     for start in range(0, len(paths), _BATCH):
         batch = [Image.open(path).convert("RGB").resize((224, 224)) for path in paths[start : start + _BATCH]]
         pixels = (np.array([np.asarray(image) for image in batch], np.float32) / 255 - _MEAN) / _DEVIATION
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
-            embeddings.append(
-                model(torch.from_numpy(pixels).permute(0, 3, 1, 2)).pooler_output.float().numpy()
-            )
+        with torch.inference_mode():
+            embeddings.append(model(torch.from_numpy(pixels).permute(0, 3, 1, 2)).pooler_output.numpy())
     np.save(out, np.concatenate(embeddings))
 
 
