@@ -1,4 +1,4 @@
-"""The hue-qualifier matrix (see docs/papers.md): pixels counted by hue class, gray last, and by qualifier.
+"""The hue-qualifier matrix (see docs/internals/papers.md): pixels counted by hue class, gray last, and by qualifier.
 
 A qualifier is a saturation class and a lightness class together, such as dull and dark.
 """

@@ -1,4 +1,4 @@
-"""The prefilter's rule (see docs/papers.md), as a radius search over blocks of 64 rows.
+"""The prefilter's rule (see docs/internals/papers.md), as a radius search over blocks of 64 rows.
 
 A row is kept when its hue distance is under `hue_min`, or under `hue_max` with a qualifier distance under
 `qualifier_min`.

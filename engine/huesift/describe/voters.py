@@ -53,7 +53,7 @@ VOTERS = {
         Voter("dominant", "dominant", "dominant_distances", 255 * math.sqrt(3)),
     )
 }
-#: The three that `--method borda` combines, as in its paper (see docs/papers.md).
+#: The three that `--method borda` combines, as in its paper (see docs/internals/papers.md).
 PAPER_VOTERS = ("rgb", "hsv", "layout")
 #: The learned ranking, the vote, and each of VOTERS.
 Method = Literal["default", "borda", "rgb", "hsv", "layout", "hue", "hsv-bhattacharyya", "edges", "dominant"]

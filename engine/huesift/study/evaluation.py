@@ -25,7 +25,7 @@ from huesift.study.scores import Evaluation, score_method
 from huesift.workers.pool import Workers
 from huesift.workers.threads import thread_map
 
-#: The split of the Borda paper (see docs/papers.md).
+#: The split of the Borda paper (see docs/internals/papers.md).
 TRAIN_SHARE = 0.7
 #: Each method's confusion matrix grows with the square of this.
 MAX_CLASSES = 4096

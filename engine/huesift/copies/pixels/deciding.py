@@ -1,4 +1,4 @@
-"""The last stage of a verdict: the table in docs/verdicts.md, applied to the evidence."""
+"""The last stage of a verdict: its kind, reason and edits, from the evidence alone."""
 
 from huesift.copies.evidence import Evidence
 from huesift.copies.verdict import Verdict
