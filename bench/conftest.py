@@ -35,6 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--release", type=Path, help="A checkout of an earlier release, to time beside this one."
     )
     parser.addoption("--rows", type=int, default=1_000_000, help="Rows of the large index.")
+    parser.addoption("--mosaics", type=int, default=1_000_000, help="Rows of the index with keypoints.")
     parser.addoption("--out", type=Path, default=Path("build"), help="Where speed-table.md and speed.png go.")
 
 

@@ -144,9 +144,7 @@ class Inputs:
 
         return self._made(f"{self.rows}.huesift", make)
 
-    def mosaic_index(self) -> Path:
-        """`rows` mosaics, each with a full load of keypoints."""
-        million.build(
-            path := self.work / f"mosaics-{self.rows}.huesift", self.folders, self.rows, of_mosaics=True
-        )
+    def mosaic_index(self, rows: int) -> Path:
+        """So many mosaics, each with a full load of keypoints."""
+        million.build(path := self.work / f"mosaics-{rows}.huesift", self.folders, rows, of_mosaics=True)
         return path

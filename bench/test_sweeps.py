@@ -40,8 +40,9 @@ def test_first_sweep(timed: Timed, large: huesift.Index, who: str) -> None:
 
 
 @pytest.fixture(scope="module")
-def mosaics(inputs: Inputs) -> Iterator[huesift.Index]:
-    with huesift.Index.open(path := inputs.mosaic_index(), loader=Mosaics(path)) as index:
+def mosaics(inputs: Inputs, pytestconfig: pytest.Config) -> Iterator[huesift.Index]:
+    path = inputs.mosaic_index(pytestconfig.getoption("mosaics"))
+    with huesift.Index.open(path, loader=Mosaics(path)) as index:
         yield index
 
 

@@ -87,6 +87,8 @@ def _read_file(file: Any) -> bytes:
 
 def as_described(rows: NDArray[np.void], describer: Describer) -> NDArray[np.void]:
     """A copy of some rows, with the describer's columns."""
+    if rows.dtype == describer.dtype:
+        return rows.copy()
     return Schema.declare(describer.dtype, DEFAULTS).converted(rows, describer.dtype).copy()
 
 

@@ -65,3 +65,23 @@ def test_class_folders_label_the_groups(tmp_path, names, labels):
     result = run("dedup", source, "--quick", "--level", "identical", "--format", "csv", "--workers", 1)
     assert [row.get("label") for row in csv.DictReader(io.StringIO(result.stdout))] == labels
     assert ("labels disagree" in result.stderr) == (len(set(labels)) > 1)
+
+
+def test_a_file_that_two_lists_name_leaves_the_exported_one(tmp_path):
+    lists = {"train.csv": b"path\n0.jpg\n1.jpg\n", "test.csv": b"path\n1.jpg\n"}
+    write(tmp_path / "set", {"0.jpg": jpeg(0), "1.jpg": jpeg(1), **lists})
+    train, drops = tmp_path / "set/train.csv", tmp_path / "drop.txt"
+    run(
+        "dedup",
+        train,
+        "--against",
+        tmp_path / "set/test.csv",
+        "--drop-list",
+        drops,
+        "--quick",
+        "--workers",
+        1,
+    )
+    assert drops.read_bytes() == b""  # the file is the reference's, and must not be deleted
+    assert run("export", train, "--drop-list", drops, "--out", tmp_path / "out").exit_code == 0
+    assert (tmp_path / "out/train.csv").read_bytes() == b"path\n0.jpg\n"

@@ -54,4 +54,4 @@ def write_lists(
         if path is not None:
             write_list(path, keys, null)
     if drop_list is not None:
-        write_record(drop_list, index, lists.drop, lists.keep, keepers)
+        write_record(drop_list, index, lists.drop, lists.keep, keepers, lists.in_reference)

@@ -55,10 +55,13 @@ class Drops:
 
     def __init__(self, lists: Iterable[str]) -> None:
         self.files: dict[Hashable, Claims] = {}
+        #: Files that must stay, being the reference's own. A list of paths that names one leaks it all the same.
+        self.in_reference: set[str] = set()
         self._identities: dict[str, Hashable] = {}
         for path in lists:
             keys, written = _read_list(path)
             record = read_record(path)
+            self.in_reference.update(record.in_reference)
             known = {ref.key: ref for ref in record.dropped}
             for key in keys:
                 claims, name = self._claims(key)

@@ -210,7 +210,8 @@ class _Plan:
         return outputs
 
     def _output(self, entry: Entry) -> Output:
-        going = {at for row in self._rows.get(entry.key, ()) if row.key in self._drops for at in row.lines}
+        listed, leaked = self._rows.get(entry.key, ()), self._drops.in_reference
+        going = {at for row in listed if row.key in self._drops or row.key in leaked for at in row.lines}
         if is_archive(entry.key):
             claims = self._drops.of(entry.key)
             if is_parquet(entry.key) and (rows := going.union(map(int, claims.dropped))):

@@ -36,6 +36,7 @@ class KeyLists(NamedTuple):
     drop: list[str]
     broken: int = 0  #: how many of `drop` are there only for being damaged
     shared: int = 0  #: how many more are the reference's own files
+    in_reference: tuple[str, ...] = ()  #: the keys of those
 
 
 def key_lists(
@@ -60,9 +61,8 @@ def key_lists(
     broken = ~dropped & ~known & (snapshot.take("broken", slots) != 0)
     broken[broken] = [is_damage(note) for note in snapshot.notes(slots[broken])]
     dropped |= broken
-    return KeyLists(
-        sorted(keys[~dropped & ~known]), sorted(keys[dropped]), int(broken.sum()), shared + int(known.sum())
-    )
+    kept, own = sorted(keys[~dropped & ~known]), tuple(sorted(keys[known]))
+    return KeyLists(kept, sorted(keys[dropped]), int(broken.sum()), shared + len(own), own)
 
 
 def audit_lists(index: _Index, audits: Sequence[Audit], *, ids: Ids | None = None) -> KeyLists:

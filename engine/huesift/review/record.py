@@ -27,6 +27,7 @@ class Record(NamedTuple):
     dropped: list[Ref]
     keepers: list[Ref]  #: the images for whose sake copies are dropped
     archives: dict[str, int]  #: the size of each local archive among the sources
+    in_reference: list[str]  #: the sources' files that are the reference's own, and so on neither list
 
 
 def write_record(
@@ -35,6 +36,7 @@ def write_record(
     dropped: Iterable[str],
     kept: Iterable[str],
     keepers: Iterable[str] = (),
+    in_reference: Iterable[str] = (),
 ) -> None:
     """Write `DROP_LIST.record` for a list that has just been written. A pipe or standard output gets none.
 
@@ -42,6 +44,7 @@ def write_record(
         index: Holds the images.
         dropped, kept: The keys on the drop list, and those of the sources' other images.
         keepers: The kept images of which the dropped ones are copies.
+        in_reference: The sources' files that are the reference's own. A CSV is exported without their rows.
 
     Example:
         write_record("drop.txt", index, lists.drop, lists.keep, [group.keep for group in groups])
@@ -63,6 +66,7 @@ def write_record(
         with contextlib.suppress(OSError, ValueError):
             archives[key] = os.path.getsize(key)
     record = {"format": _FORMAT, "dropped": stored(dropped), "keepers": stored(keepers), "archives": archives}
+    record["in_reference"] = list(in_reference)
     with replacing(Path(path + _SUFFIX)) as file:
         file.write(json.dumps(record).encode())
 
@@ -81,8 +85,8 @@ def read_record(drop_list: str) -> Record:
             ]
             for part in ("dropped", "keepers")
         )
-        return Record(dropped, keepers, dict(record["archives"]))
+        return Record(dropped, keepers, dict(record["archives"]), list(map(str, record["in_reference"])))
     except FileNotFoundError:
-        return Record([], [], {})
+        return Record([], [], {}, [])
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"cannot read {path} ({error}); write the drop list again") from None
