@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from huesift.copies.clusters import Clusters
+from huesift.copies.collages import area
 from huesift.copies.matches import Link
-from huesift.copies.referee import Referee, area
+from huesift.copies.referee import Referee
 from huesift.copies.transform import IDENTITY, Polygon
 from huesift.copies.verdict import Verdict
 from huesift.sources.bins import bins_around

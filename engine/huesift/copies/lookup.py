@@ -1,6 +1,7 @@
 """One image against others: its copies in an index, or its verdict with a second image."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from huesift.copies.candidates import LOOKUP_EFFORT, PALETTE, PIXEL_FAILURES, ROUTES, Route
 from huesift.copies.checking import Checker, unverified
+from huesift.copies.collages import Pane, describe_panes, may_be_collage
 from huesift.copies.crowds import CROWDED, is_lookalike, nearest_by_signature
 from huesift.copies.files import File, files_at, identity
 from huesift.copies.geometry import AGREEMENT_MIN, COLUMNS, has_border, match_one
@@ -20,6 +22,7 @@ from huesift.copies.proof import prove
 from huesift.copies.proving import weighed
 from huesift.copies.reading import Content, IndexView, Location, is_gone
 from huesift.copies.similar import alike
+from huesift.copies.transform import Transform
 from huesift.copies.verdict import Verdict
 from huesift.describe.classes import DEFAULT_CLASSES
 from huesift.describe.descriptor import Descriptor
@@ -70,15 +73,34 @@ class Lookup:
     def find(self, view: IndexView, among: Allowed | None = None) -> list[Finding]:
         """The copies, and the matches that could not be checked, in order of rank."""
         digests, matches = self._matches(view.snapshot, among)
-        nodes = [0, *dict.fromkeys(matches["second"].tolist())]
+        found = self._verified(view, among, digests, matches)
+        if self._content is not None and any(may_be_collage(each.verdict, 0) for each in found):
+            panes = describe_panes(self._content, keypoints=has_keypoint_columns(self._row))
+            digests, matches = match_panes(panes, view.snapshot, among, self._workers)
+            known = {self._digest.hex(), *(each.copy.hash for each in found)}
+            matches = matches[[digests[node].hex() not in known for node in matches["second"]]]
+            found += self._verified(view, among, digests, matches, identical=False)
+        return sorted(found, key=Finding.rank)
+
+    def _verified(
+        self,
+        view: IndexView,
+        among: Allowed | None,
+        digests: list[bytes],
+        matches: Matches,
+        *,
+        identical: bool = True,
+    ) -> list[Finding]:
+        """What the pixel check makes of the matches. With `identical`, the files of the query's own hash are added."""
+        verdicts = {0: IDENTICAL} if identical else {}
+        nodes = [*verdicts, *dict.fromkeys(matches["second"].tolist())]
         files = {node: _holders(view.snapshot, digests[node], among) for node in nodes}
         missing = (file.ref for held in files.values() for file in held if not identity(file))
         gone = {ref.key for ref in missing if is_gone(ref)}
-        verdicts = {0: IDENTICAL}
         if len(matches):
             with Checker(self._workers) as checker:
                 checker.reader.include({0: Location(self._digest, content=self._content)})
-                for node in nodes[1:]:
+                for node in filter(None, nodes):
                     holders = tuple((file.ref, view) for file in files[node] if file.ref.key not in gone)
                     checker.reader.include({node: Location(digests[node], holders)})
                 verdicts |= _check(matches, checker)
@@ -90,7 +112,7 @@ class Lookup:
                 lost = file.ref.key in gone or (verdict.kind == "unverified" and is_gone(file.ref))
                 its = replace(verdict, kind="unverified") if lost else verdict
                 found.append(Finding(as_copy(file.member, its), its, lost))
-        return sorted(found, key=Finding.rank)
+        return found
 
     def may_have_copies(self, snapshot: Snapshot, among: Allowed) -> bool:
         """Whether any of the rows is identical or matches. It reads only the index, and no image."""
@@ -142,6 +164,19 @@ class Lookup:
                 found.pop(self._digest, None)
                 return dict(itertools.islice(found.items(), wanted))
             count *= 8
+
+
+def match_panes(
+    panes: Sequence[Pane], snapshot: Snapshot, among: Allowed | None, workers: Workers
+) -> tuple[list[bytes], Matches]:
+    """The digest of each node from 1 on, and the matches that its panes give the whole collage, which is node 0."""
+    nodes, found = {bytes(16): 0}, []
+    for box, row in panes:
+        digests, matches = Lookup(row, None, workers)._matches(snapshot, among)
+        matches["second"] = [nodes.setdefault(digests[node], len(nodes)) for node in matches["second"]]
+        matches["warp"] = Transform.onto(*box).after(Transform.from_array(matches["warp"])).to_array()
+        found.append(matches)
+    return list(nodes), merged(*found)
 
 
 def _digests(snapshot: Snapshot, slots: Slots) -> list[bytes]:

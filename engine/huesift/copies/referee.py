@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
+from huesift.copies.collages import PANE_AREA, area, may_be_collage
 from huesift.copies.collection import Collection
 from huesift.copies.files import Files
 from huesift.copies.keeper import Keeping
@@ -11,9 +12,6 @@ from huesift.copies.proving import Prover, is_likely_export
 from huesift.copies.transform import Polygon, Transform
 from huesift.copies.verdict import Verdict
 
-#: What matches less than this share of a known composite may be another of its photos. Any two larger parts overlap.
-_PANE_AREA = 0.6
-
 
 class Composites:
     """What a sweep's verdicts have shown about composites so far."""
@@ -21,8 +19,13 @@ class Composites:
     def __init__(self) -> None:
         self.nodes: set[int] = set()
         self.warps: dict[tuple[int, int], Transform] = {}  #: of each pair of copies with other content
+        #: For each node that may be a collage, the region that it shares with each other node.
+        self.parts: dict[int, dict[int, Polygon]] = {}
 
     def note(self, a: int, b: int, verdict: Verdict) -> None:
+        for side, (node, other) in enumerate(((a, b), (b, a))):
+            if may_be_collage(verdict, side):
+                self.parts.setdefault(node, {})[other] = verdict.regions[side]
         if verdict.is_copy and any(verdict.other_content):
             self.nodes.update(node for node, more in zip((a, b), verdict.other_content, strict=True) if more)
             self.warps[a, b] = verdict.warp
@@ -32,7 +35,7 @@ class Composites:
         if verdict.kind != "edited" or any(verdict.other_content):
             return verdict
         first, second = (
-            node in self.nodes and 0 < area(region) < _PANE_AREA
+            node in self.nodes and 0 < area(region) < PANE_AREA
             for node, region in zip((a, b), verdict.regions, strict=True)
         )
         if not first and not second:
@@ -81,8 +84,3 @@ class Referee:
 
     def keeps_first(self, a: int, b: int, verdict: Verdict) -> bool:
         return self.keeping.keeps_first(self.files[a][0], self.files[b][0], verdict)
-
-
-def area(corners: Polygon) -> float:
-    following = corners[1:] + corners[:1]
-    return abs(sum(x * v - u * y for (x, y), (u, v) in zip(corners, following, strict=True))) / 2

@@ -1,6 +1,7 @@
 """A sweep: identical files, then candidates, geometry, pixels and groups."""
 
 import contextlib
+import functools
 import logging
 import os
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from huesift.copies.bursts import add_scenes
 from huesift.copies.checking import Checker
 from huesift.copies.clusters import Clusters, cluster
+from huesift.copies.collages import Pane, describe_panes, lie_in_separate_panes
 from huesift.copies.collection import Collection, IndexRows
 from huesift.copies.composites import attach_composites
 from huesift.copies.crowds import resolve_crowds
@@ -28,6 +30,7 @@ from huesift.copies.similar import add_to_reference, find_scenes
 from huesift.errors import InputError
 from huesift.lazy import lazy
 from huesift.results import LEVELS, Group, Progress
+from huesift.store import Allowed, Snapshot
 from huesift.workers.pool import Failed, Workers
 
 if TYPE_CHECKING:
@@ -139,6 +142,7 @@ class _Sweep:
             across = match_across_grounds(collection.columns, queries, self._targets, self._redescribe)
             matches = merged(matches, across) if len(across) else matches
         matches, clusters = self._merge_saturated(matches, self._cluster(matches), queries)
+        matches, clusters = self._open_collages(matches, clusters, search=len(queries) > 0)
         readable, unread = self._files.readable(ends(matches)), sorted(self._checker.failures)
         if len(queries) and not self._against:
             digests = collection.digests.copy()
@@ -201,6 +205,48 @@ class _Sweep:
                 break
             clusters = self._cluster(matches)
         return matches, clusters
+
+    def _open_collages(
+        self, matches: Matches, clusters: Clusters, *, search: bool
+    ) -> tuple[Matches, Clusters]:
+        """Cut each keeper that may be a collage into panes. With `search`, look each pane up as an image of its own."""
+        composites, members = self._referee.composites, set[int]().union(*clusters.values())
+        nodes = sorted(composites.parts.keys() - members) if self._level != "same" else []
+        if not search:  # only a file that no verdict has shown to be a composite can still change a group
+            nodes = [
+                node for node in nodes if node not in composites.nodes and len(composites.parts[node]) > 1
+            ]
+        cut = functools.partial(describe_panes, keypoints=all(i.keypoints for i in self._collection.indexes))
+        found, known = [], len(composites.nodes)
+        results = self._checker.map("reading collages", cut, [(node,) for node in nodes])
+        for node, panes in zip(nodes, results, strict=True):
+            if panes and not isinstance(panes, Failed):
+                if lie_in_separate_panes(composites.parts[node].values(), panes):
+                    composites.nodes.add(node)
+                found += [self._match_panes(node, panes)] if search else []
+        if not any(map(len, found)) and len(composites.nodes) == known:
+            return matches, clusters
+        matches = merged(matches, *found)
+        return matches, self._cluster(matches)
+
+    def _match_panes(self, node: int, panes: Sequence[Pane]) -> Matches:
+        from huesift.copies.lookup import match_panes
+
+        collection = self._collection
+        searched = self._searched[self._against and not collection.is_reference[node]]
+        digests, matches = match_panes(panes, *searched, self._workers)
+        nodes = collection.find(np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2))
+        matches["first"], matches["second"] = node, nodes[matches["second"]]
+        return matches[~np.isin(matches["second"], [-1, node, *self._referee.composites.parts[node]])]
+
+    @lazy
+    def _searched(self) -> list[tuple[Snapshot, Allowed | None]]:
+        """Each index as a lookup takes it, with the rows that take part unless all do."""
+        return [
+            (index.snapshot, None if allowed.count == len(index.snapshot) else allowed)
+            for index in self._collection.indexes
+            for allowed in [index.snapshot.matching().only(index.slots)]
+        ]
 
     def _same_as(self, matches: Matches, clusters: Clusters) -> dict[int, int]:
         """Maps each edited or similar member to a better one of its cluster that is `same` as it, if there is one."""

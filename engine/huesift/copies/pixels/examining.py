@@ -11,7 +11,7 @@ from huesift.copies.pixels.comparison import Comparison, compare_aligned
 from huesift.copies.pixels.deciding import MAX_PARALLAX, MIN_MATCHING, OWN_PICTURES, decide
 from huesift.copies.pixels.measuring import measure
 from huesift.copies.pixels.overlay import Overlay
-from huesift.copies.pixels.panes import find_pane, surroundings
+from huesift.copies.pixels.panes import find_pane, pane_in_layout, surroundings
 from huesift.copies.pixels.study import Study, study
 
 #: The evidence, the refined overlay, and the comparison if one was made.
@@ -30,7 +30,7 @@ def examine(rough: Overlay) -> Examined:
         return whole
     # If the whole frames pass as well, a pane must account for most of what differs between them.
     most_hidden = whole[0].hidden_share / 2 if decide(whole[0]).is_copy else 1
-    inner = (_measured(study(pane)) for pane in _panes(seen))
+    inner = (_measured(study(pane)) for pane in _panes(seen, whole[0]))
     return next(
         (each for each in inner if decide(each[0]).is_copy and each[0].hidden_share <= most_hidden), whole
     )
@@ -66,11 +66,12 @@ def _may_be_in_pane(seen: Study, whole: Evidence) -> bool:
     return not is_template and (bool(whole.among_others) or seen.parallax < MAX_PARALLAX)
 
 
-def _panes(seen: Study) -> Iterator[Overlay]:
-    """The pair with the base cut down to its pane, and then with the other cut down, if they have one."""
-    for is_base in (True, False):
+def _panes(seen: Study, whole: Evidence) -> Iterator[Overlay]:
+    """The pair with each image in turn cut down to its pane, if it has one. The wider view is the likelier to."""
+    base_is_wider = abs(seen.overlay.linear.determinant) > 1
+    for is_base in (base_is_wider, not base_is_wider):
         each = seen if is_base else study(seen.overlay.reversed())
-        if not (each.tiles and (box := find_pane(each))):
+        if not (each.tiles and (box := find_pane(each) or (whole.sticks_out and pane_in_layout(each)))):
             continue
         image, other, warp = each.overlay.base, each.overlay.other, each.overlay.warp
         pane = image.pane(box, surroundings(image, box, plain=False) or "border")

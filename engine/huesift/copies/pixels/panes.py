@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from huesift.copies.pixels.layout import layout
 from huesift.copies.pixels.pyramid import Plane, Pyramid
 from huesift.copies.pixels.seams import SIDES, Lines, are_seams, lines_along
 from huesift.copies.pixels.study import Study
@@ -16,6 +17,9 @@ _FLAT = 0.05
 _REACH = 1.2, 1.5
 #: The strongest of so many lines has the first strength by chance, and any line may have the second.
 _SEARCHED, _FAINTEST = 0.15, 0.6
+#: A layout stands in for faint seams only under this misfit, which another shot of the scene exceeds, and with this
+#: many panes: a horizon can cut a photo in two.
+_LAYOUT_MISFIT, _LAYOUT_PANES = 0.003, 3
 #: Around a picture that fills more of the frame than this, lettering is a caption.
 _MAX_SCREEN_SHARE = 0.55
 #: A screen has a plain ground in this share of what surrounds the picture. In a caption, two grays fill the second.
@@ -82,6 +86,22 @@ def find_pane(seen: Study) -> Box | None:
     return (
         (box[0], box[1], box[2], box[3]) if are_seams(found) and box[0] < box[2] and box[1] < box[3] else None
     )
+
+
+def pane_in_layout(seen: Study) -> Box | None:
+    """The pane around the matching tiles, if the base is a collage and the other is not.
+
+    A layout is found in colour and along the whole frame, so it shows seams that are faint in one pane's grays.
+    """
+    if seen.misfit > _LAYOUT_MISFIT:
+        return None
+    tiles, overlay = seen.tiles, seen.overlay
+    boxes = layout(overlay.base.picture.pixels)
+    if len(boxes) < _LAYOUT_PANES or layout(overlay.other.picture.pixels):
+        return None
+    left, top, right, bottom = _best_box(tiles.spread(np.where(seen.matching, 1.0, -1.0 * seen.differing)))
+    x, y = Transform.onto(*overlay.box).apply((left + right) / 2, (top + bottom) / 2)
+    return next((box for box in boxes if box[0] < x < box[2] and box[1] < y < box[3]), None)
 
 
 def common_pane(seen: Study) -> float:
