@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import huesift
 from bench.lookalikes import scene
 from huesift.cli.finding import compare, search
-from huesift.copies import checking, lookup, sweep
+from huesift.copies import checking, lookup, proving, sweep
 from huesift.copies.matches import matches_of, merged
 from huesift.copies.transform import IDENTITY, Transform
 from huesift.copies.verdict import Verdict
@@ -67,6 +67,7 @@ def staged(tmp_path, monkeypatch):
             )
 
         monkeypatch.setattr(checking, "_judge", judge)
+        monkeypatch.setattr(proving, "weighed", lambda verdict, _: verdict)  # the files are unrelated scenes
         monkeypatch.setattr(sweep._Sweep, "_discover", discover)
         monkeypatch.setattr(lookup, "compare", judge)
         return paths
