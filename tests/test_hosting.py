@@ -12,6 +12,7 @@ import pytest
 
 import huesift
 import huesift_kernels
+from huesift_kernels import cache
 from tests.support.forking import exit_code, forked, needs_fork
 from tests.support.pictures_in_memory import jpeg, picture
 
@@ -167,8 +168,10 @@ def test_a_read_only_index_can_be_searched_and_swept(index, tmp_path, lock_down)
 
 
 READ_ONLY_INSTALL = """
-import os, huesift, huesift_kernels
+import logging, os, sys, huesift, huesift_kernels
 
+logging.getLogger("huesift.compile").addHandler(logging.StreamHandler(sys.stdout))
+logging.getLogger("huesift.compile").setLevel(logging.INFO)
 print([os.access(package.__path__[0], os.W_OK) for package in (huesift, huesift_kernels)])
 with huesift.Index.open("new", create=True) as index:
     index.add(["query.jpg"])
@@ -176,11 +179,18 @@ with huesift.Index.open("new", create=True) as index:
 """
 
 
-def test_a_read_only_install_with_no_writable_cache_works(tmp_path, lock_down):
+def test_a_read_only_install_with_no_writable_cache_works(index, tmp_path, lock_down):
     site = tmp_path / "site"
     for package in (huesift, huesift_kernels):
         source = Path(package.__path__[0])
         shutil.copytree(source, site / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+    # One kernel has to be compiled, and cannot be saved. The rest, which take a minute, are there to be read.
+    for folder in filter(Path.is_dir, cache._folders()):
+        shutil.copytree(
+            folder, site / "huesift", ignore=shutil.ignore_patterns("prefilter-*"), dirs_exist_ok=True
+        )
     (tmp_path / "query.jpg").write_bytes(IMAGES["image-3"])
     env = os.environ | dict.fromkeys(["PYTHONPATH", "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(site))
-    assert run(READ_ONLY_INSTALL, tmp_path, prefix=lock_down(site), env=env) == "[False, False]\n1\n"
+    output = run(READ_ONLY_INSTALL, tmp_path, prefix=lock_down(site), env=env)
+    writable, *compiled, found = output.splitlines()
+    assert (writable, found) == ("[False, False]", "1") and "compiling prefilter" in compiled

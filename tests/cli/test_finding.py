@@ -68,7 +68,9 @@ def test_against_and_the_lists(folder):
         folder / "drop",
     )
     assert listed.stdout == f"{folder / 'new' / 'fresh.png'}\n"
-    assert (folder / "drop").read_text() == f"{folder / 'new' / '=repost.jpg'}\n"
+    dropped = (folder / "drop").read_text().splitlines()
+    assert dropped == [str(folder / "new" / name) for name in ("=repost.jpg", "cut.jpg")]
+    assert "the drop list also holds 1 broken file" in listed.stderr
 
 
 @pytest.mark.parametrize("own_index", [False, True])

@@ -2,7 +2,7 @@
 
 import io
 import json
-import sys
+import os
 
 import numpy as np
 import pytest
@@ -16,9 +16,11 @@ from huesift.decode import decode, raw_frames
 from huesift.decode.picture import upright
 from huesift.errors import ImageError
 from tests.support.encoded import distance, encode, scene
+from tests.support.indexed import python, write
 
 pytestmark = pytest.mark.filterwarnings("error")
 SENSOR, PREVIEW = (1200, 800), (600, 400)
+WITHOUT_EXTRAS = b"import sys; sys.modules.update(rawpy=None, pillow_heif=None)"
 
 
 def dng(preview, orientation=1, compression="jpeg"):
@@ -95,7 +97,7 @@ def test_a_raw_file_and_its_export_both_stay(tmp_path, capsys, name, level):
     assert sorted(path.name for path in photos.iterdir()) == ["export.jpg", name]
 
 
-def test_files_that_need_the_extra_are_counted_once_for_each_kind(tmp_path, capsys, monkeypatch):
+def test_files_that_need_the_extra_are_counted_once_for_each_kind(tmp_path, tmp_path_factory, monkeypatch):
     raw = dng(scene(1, PREVIEW))
     files = {
         "a.dng": raw,
@@ -105,9 +107,10 @@ def test_files_that_need_the_extra_are_counted_once_for_each_kind(tmp_path, caps
     }
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
-    for library in ("rawpy", "pillow_heif"):
-        monkeypatch.setitem(sys.modules, library, None)
-    said = run(capsys, "dedup", tmp_path, "--workers", "1").err
+    # Python runs this file at its start, so workers lack the libraries too, whether forked or spawned.
+    site = write(tmp_path_factory.mktemp("site"), {"sitecustomize.py": WITHOUT_EXTRAS})
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    said = python("from huesift.cli import main; main()", "dedup", tmp_path, "--quick").stderr
     assert '2 files skipped: camera RAW needs an extra: pip install "huesift[photos]"' in said
     assert '1 file skipped: HEIC needs an extra: pip install "huesift[photos]"' in said
     assert "a.dng" not in said and "c.heic" not in said

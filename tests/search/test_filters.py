@@ -142,6 +142,6 @@ def test_a_type_checker_catches_slips(tmp_path):
     (script := tmp_path / "use.py").write_text(
         "\n".join([*slips, right]).join(["import huesift; index = huesift.Index.open('x')\n", ""])
     )
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", str(script)]
+    command = [sys.executable, "-m", "mypy", str(script)]
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     assert {line.split("use.py:")[1][0] for line in lines if "use.py:" in line} == set("2345")

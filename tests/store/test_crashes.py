@@ -28,6 +28,12 @@ CRASHED = 77
 BEFORE = {key: value for key, value in numbered(0, 203).items() if value != 7}
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Each flush is still a step that is seen and can fail. Only a real power cut would tell that it did nothing."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
+
+
 class Intercepted:
     """Stands in for `os` where the store writes, and calls `hook` before each step that changes a file."""
 

@@ -166,18 +166,19 @@ def test_a_crashing_decoder_costs_one_file(isolated, tmp_path, monkeypatch):
 
 #: The command line, with a commit after each small chunk, and a decoder that stalls on one picture.
 STALLING = """
-import sys, time
+import signal, sys, time
 from huesift.cli import main
 from huesift.ingest import chunks, reading, writing
 chunks._LOCAL_COSTS, writing.COMMIT_SECONDS = (500, 500), 0
 decode = reading.decode
-def stall(data, side):
-    picture = decode(data, side=side)
+def stall(data, **options):
+    picture = decode(data, **options)
     if picture.width == 17:
         print("stalled", flush=True)
         time.sleep(100)
     return picture
 reading.decode = stall
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it as ignored
 main(sys.argv[1:])
 """
 
