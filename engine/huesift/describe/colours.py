@@ -75,12 +75,13 @@ def to_hsv(levels: Levels) -> tuple[Values, Values, Values]:
 def classify(levels: Levels) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each colour's place in HUES, and in QUALIFIERS or -1. Qualifiers are relative to the hue's own box."""
     hue, saturation, value = to_hsv(levels)
-    (first, last), (least, most), (darkest, lightest) = np.array(list(_BOXES.values())).transpose(1, 2, 0)
-    h, s, v = hue[..., None], saturation[..., None], value[..., None]
-    inside = (
-        ((h - first) % 360 <= last - first) & (s >= least) & (s <= most) & (v >= darkest) & (v <= lightest)
-    )
-    hues = inside.argmax(axis=-1)
+    hues, wrapped = np.zeros(hue.shape, np.intp), hue + 360
+    for number, ((first, last), (low, high), (dark, light)) in reversed(list(enumerate(_BOXES.values()))):
+        inside = (
+            ((hue >= first) & (hue <= last) | (wrapped <= last)) & (saturation >= low) & (saturation <= high)
+        )
+        hues[inside & (value >= dark) & (value <= light)] = number
+    _, (least, most), (darkest, lightest) = np.array(list(_BOXES.values()), np.float32).transpose(1, 2, 0)
     purity = (saturation - least[hues]) / (most - least)[hues] * (hues != HUES.index("gray"))
     lightness = (value - darkest[hues]) / (lightest - darkest)[hues]
     tests = [

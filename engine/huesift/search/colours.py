@@ -1,6 +1,6 @@
 """Search by colour: the pictures that hold most of some colours.
 
-Stored HSV histograms give a shortlist, and blocks of rows that cannot reach it are skipped. A histogram's bins are
+Stored HSV histograms give a shortlist, and the blocks of rows that promise most are read first. A histogram's bins are
 coarse, so the shortlist is then ranked with the help of each picture's dominant colours, which are exact.
 """
 
@@ -31,6 +31,8 @@ _TRACE = 0.001
 _SMALLEST_SUBJECT = 0.05
 #: Rows that share a bound, which are neighbours in hue; and the blocks scanned before bounds are looked at again.
 _BLOCK, _BLOCKS_AT_ONCE = 32, 256
+#: Rows read in one shard. Bounds are loose for common colours, whose richest blocks then hold good rows enough.
+_MOST_ROWS = 49_152
 
 
 class ColourQuery:
@@ -46,14 +48,14 @@ class ColourQuery:
         weights = np.array([checked_weight(*pair) for pair in pairs])
         weights /= weights.max()
         self._weights = (weights / weights.sum()).astype(np.float32)[:, None]
-        self._ignore_background = ignore_background
+        self.ignore_background = ignore_background
         self._bins = (
             np.array([FULL_WEIGHT * each.bin_weights() for each in self.colours]).round().astype(np.int16)
         )
 
     def scores(self, shares: Values) -> Values:
         """The weighted geometric mean of each share over its weight. A picture needs every colour to score well."""
-        ratios = (shares.clip(0, 1) + _TRACE) / (self._weights + _TRACE)
+        ratios = (np.maximum(shares, 0) + _TRACE) / (self._weights + _TRACE)
         return np.asarray(np.exp((self._weights * np.log(ratios)).sum(axis=0)))
 
     def histogram_shares(self, roots: NDArray[np.uint8], rows: Rows) -> Values:
@@ -70,14 +72,14 @@ class ColourQuery:
         if len(rows := np.flatnonzero(background[:, 4])):
             ground = background[rows]
             counted = self._bins[:, ground[:, 3]] / np.float32(FULL_WEIGHT)
-            if not self._ignore_background:
+            if not self.ignore_background:
                 counted *= 1 - np.array([colour.roughly_holds(ground[:, :3]) for colour in self.colours])
             shares[:, rows] -= counted * ground[:, 4] / np.float32(255)
         return self.of_subject(shares, background[:, 4])
 
     def of_subject(self, shares: Values, background_shares: NDArray[np.uint8]) -> Values:
         """Shares of the frame as shares of whatever the query looks at."""
-        if not self._ignore_background:
+        if not self.ignore_background:
             return shares
         return np.asarray(shares / np.maximum(1 - background_shares / np.float32(255), _SMALLEST_SUBJECT))
 
@@ -85,7 +87,7 @@ class ColourQuery:
         self, estimates: Values, dominant: NDArray[np.uint8], background: NDArray[np.uint8]
     ) -> Values:
         shares = (self.holds(dominant[..., :3]) * dominant[..., 3]).sum(axis=2)
-        if self._ignore_background:
+        if self.ignore_background:
             shares -= self.holds(background[:, :3]) * background[:, 4]
         shares = self.of_subject(shares / 255, background[:, 4]).clip(0, 1)
         return np.asarray(_DOMINANT_PART * shares + (1 - _DOMINANT_PART) * estimates.clip(0, 1))
@@ -104,16 +106,19 @@ def rank_by_colour(
         maxima, backgrounds = _block_maxima(segment)
         bounds = query.histogram_shares(maxima, np.arange(len(maxima)))
         bounds = query.scores(query.of_subject(bounds, backgrounds))
-        order = np.argsort(-bounds)
+        order, read = np.argsort(-bounds), 0
         for part in spans(len(order), _BLOCKS_AT_ONCE):
             floor = scores.min() if len(scores) == count else -1
             blocks = np.sort(order[part][bounds[order[part]] > floor])
-            if not len(blocks):
+            if not len(blocks) or read >= max(_MOST_ROWS, 2 * count):
                 break
             rows = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
             rows = rows[: rows.searchsorted(segment.count)]
             rows = rows[flags[rows] == 0] if len(flags) else rows
-            found = query.histogram_shares(roots, rows)
+            found, read = query.histogram_shares(roots, rows), read + len(rows)
+            if not query.ignore_background:  # the estimate can then only be lower
+                hopeful = np.flatnonzero(query.scores(found) > floor)
+                rows, found = rows[hopeful], found[:, hopeful]
             found = query.estimate(found, grounds.take(rows, axis=0))
             new = query.scores(found)
             better = np.flatnonzero(new > floor)

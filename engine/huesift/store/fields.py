@@ -57,6 +57,14 @@ class Field(NamedTuple):
             return self.integers.item(code - 1) if code else None
         return self._text(code - 1 - len(self.integers))
 
+    def values(self, rows: Array) -> list[Value | None]:
+        codes = self.codes.take(rows)
+        if len(self.offsets) == 1 and codes.all():  # only integers, which need no call for each
+            found: list[Value | None] = self.integers.take(codes - 1).tolist()
+            return found
+        listed = codes.tolist()
+        return list(map({code: self.value(code) for code in set(listed)}.__getitem__, listed))
+
     def is_any_of(self, values: Iterable[Value]) -> Array:
         """For each row, whether it has one of the values."""
         integers = np.array([value for value in values if isinstance(value, int)], np.int64)

@@ -162,9 +162,12 @@ class Shard(Part):
         if not self.field_names:
             return [Meta()] * len(rows)
         fields = filter(None, map(self.field, self.field_names))
-        columns = (map(field.value, field.codes.take(rows).tolist()) for field in fields)
+        columns = (field.values(rows) for field in fields)
+        names = self.field_names
         return [
-            Meta(pair for pair in zip(self.field_names, values, strict=True) if pair[1] is not None)
+            Meta(pair for pair in zip(names, values, strict=True) if pair[1] is not None)
+            if None in values
+            else Meta(zip(names, values, strict=True))
             for values in zip(*columns, strict=True)
         ]
 
