@@ -138,8 +138,9 @@ def search(
                 found = index.search_many(queries, k, **options | filters)
             if report is not None:
                 starts += [("key" if names is keys else "file", query.colours) for query in queries]
-            for name, answer in zip(names, found, strict=True):
-                results.append((name, answer))
+            named: Iterable[tuple[str, Sequence[Hit | Copy]]] = zip(names, found, strict=True)
+            for result in named:
+                results.append(result)
                 progress("searching", len(results), None if "-" in images else len(images) + len(keys))
         if report is not None:
             from huesift.report import Query, write_search_report
