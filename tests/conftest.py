@@ -52,3 +52,9 @@ def private_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     move_home(home, monkeypatch)
     return home
+
+
+@pytest.fixture
+def instant_flushes(monkeypatch):
+    """Each flush is still a step that is seen and can fail. Only a real power cut would tell that it did nothing."""
+    monkeypatch.setattr(os, "fsync", os.fstat)

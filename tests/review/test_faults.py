@@ -20,6 +20,7 @@ from huesift.review.journal import JOURNAL
 from tests.support.listed import contents, copy, group, put, record, save
 from tests.support.platforms import SYMLINKS
 
+pytestmark = pytest.mark.usefixtures("instant_flushes")
 #: Every call that changes the disk, or makes a change durable.
 CALLS = [(os, name) for name in ("rename", "link", "unlink", "mkdir", "rmdir", "fsync", "utime")]
 CALLS.append((shutil, "copyfileobj"))

@@ -24,14 +24,9 @@ from tests.store.rows import batch_of, content_of, files_of, meta_of, numbered, 
 from tests.store.test_frozen import FROZEN
 from tests.support.forking import exit_code, forked, needs_fork
 
+pytestmark = pytest.mark.usefixtures("instant_flushes")
 CRASHED = 77
 BEFORE = {key: value for key, value in numbered(0, 203).items() if value != 7}
-
-
-@pytest.fixture(autouse=True)
-def no_waiting_for_the_disk(monkeypatch):
-    """Each flush is still a step that is seen and can fail. Only a real power cut would tell that it did nothing."""
-    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 class Intercepted:
