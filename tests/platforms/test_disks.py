@@ -143,7 +143,7 @@ def test_a_read_only_file_moves_and_comes_back(pair, tmp_path, far, where):
 
 def test_a_file_stays_if_the_other_disk_drops_its_tags(pair, far, monkeypatch):
     tags = {"com.apple.metadata:_kMDItemUserTags": b"red"}
-    monkeypatch.setattr(attributes, "_notes", lambda path: {} if path.endswith(".partial") else tags)
+    monkeypatch.setattr(attributes, "notes_on", lambda path: {} if path.endswith(".partial") else tags)
     step = cleared(pair, far)
     assert (step.action, step.reason) == ("failed", "The other disk cannot keep Finder tags")
     assert pair[1].exists() and not contents(far)
