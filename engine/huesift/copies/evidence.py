@@ -15,6 +15,7 @@ class Evidence:
     misfit: float = 1.0  #: the share of variance left unexplained, in the tiles that match best
     sticks_out: bool = False  #: each shows some of the scene beyond the other's frame
     freehand: bool = False  #: the frames differ as two shots' could: no fill or other content marks an edit
+    nudged: bool = False  #: the frames nearly coincide, and nothing proves that an editor moved them
     parallax: float = 0.0  #: how far parts of the picture stay shifted, in pixels of the study
 
     matching_tiles: int = 0  #: how many 8x8 tiles of the study show the same thing in both
@@ -23,6 +24,7 @@ class Evidence:
     common_pane: float = 0.0  #: how plainly both have straight seams along one box around those tiles
     covered: bool = False  #: a sticker or another picture lies on one of them
     among_others: int = 0  #: how many of the two show the picture among other content, as a collage does
+    incidental: bool = False  #: both are screens, and it is the main picture of neither
 
     blank: bool = False  #: neither shows anything
     blanks_match: bool = False  #: they are blank in one colour, and share any grain
@@ -31,6 +33,7 @@ class Evidence:
     frame_edits: tuple[str, ...] = ()  #: "crop", "mirror" and the like
     tone_edits: tuple[str, ...] = ()  #: "gray", "brightness" or "recolour"
     refocused: bool = False  #: one is so much blurrier that every edge differs
+    blurred: bool = False  #: one's edges are wider than saving explains, even at the size of the study
     noisy: bool = False  #: one has noise all over that the other lacks
     sharpness_differs: bool = False  #: fine detail is stronger in one than saving explains
 

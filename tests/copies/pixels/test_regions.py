@@ -193,6 +193,62 @@ def test_a_closer_shot_with_parallax_is_no_copy():
     assert judge(PHOTO, jpeg(warped(warp, Image.fromarray(nearer))[0]), warp).reason == "the viewpoint moved"
 
 
+def catalogued(image, shift=0.0):
+    """A product on a white ground. `shift` moves its parts by up to so many pixels, as another angle does."""
+    ground, mask = Image.new("RGB", IMAGE.size, "white"), Image.new("L", IMAGE.size)
+    ImageDraw.Draw(mask).ellipse((40, 40, WIDTH - 40, HEIGHT - 40), 255)
+    ground.paste(image, mask=mask)
+    y, x = np.indices((HEIGHT, WIDTH))
+    at = (x + shift * np.sin(x / 50) * np.cos(y / 40)).clip(0, WIDTH - 1.001)
+    left, part, pixels = at.astype(int), (at % 1)[..., None], np.asarray(ground)
+    return Image.fromarray(
+        np.rint(pixels[y, left] * (1 - part) + pixels[y, left + 1] * part).astype(np.uint8)
+    )
+
+
+@pytest.mark.parametrize(
+    ("shift", "reason"), [(0, "the pixels match apart"), (2, "they are two shots in one pose")]
+)
+def test_a_plain_ground_does_not_make_a_second_shot_a_copy(shift, reason):
+    image, warp = cropped((12, 8, WIDTH - 6, HEIGHT - 10), noisy(catalogued(IMAGE, shift), 12 * shift))
+    assert judge(jpeg(catalogued(IMAGE)), jpeg(image), warp).reason.startswith(reason)
+
+
+def test_two_layouts_of_one_app_are_no_copies_for_their_avatars():
+    def feed(size, left, top, photo):
+        image = screen(size)
+        ImageDraw.Draw(image).rectangle((left, top - 10, left + 420, top + 130), "white")
+        for number in range(4):
+            mask = Image.new("L", (90, 90))
+            ImageDraw.Draw(mask).ellipse((0, 0, 89, 89), 255)
+            image.paste(scene(20 + number).resize(mask.size), (left + 15 + 100 * number, top + 15), mask)
+        return put((photo, IDENTITY), image, (left + 20, top + 200, left + 400, top + 480))[0]
+
+    wide, tall = feed((1200, 740), 260, 80, IMAGE), feed((420, 740), 0, 220, OTHER)
+    warp = shares((260, 80, 680, 200), wide).after(shares((0, 220, 420, 340), tall).inverse())
+    assert not judge(jpeg(wide), jpeg(tall), warp).is_copy
+
+
+def test_a_filter_that_dims_a_border_leaves_a_copy():
+    source = np.array(IMAGE)
+    source[:, :24] = 255
+    copy = source * 0.8
+    copy[:, :24] = 150
+    assert judge(*(jpeg(Image.fromarray(each.astype(np.uint8))) for each in (source, copy))).kind == "edited"
+
+
+def test_lettering_on_a_thing_on_a_plain_ground_leaves_a_copy():
+    source, mask = Image.new("RGB", IMAGE.size, "white"), Image.new("L", IMAGE.size)
+    pen = ImageDraw.Draw(mask)
+    pen.ellipse((170, 130, 310, 230), 255)
+    for x in range(20, WIDTH, 110):
+        pen.line((x, 20, WIDTH - x, HEIGHT - 20), 255, 12)
+    source.paste(IMAGE, mask=mask)
+    copy = source.copy()
+    ImageDraw.Draw(copy).text((140, 150), "PROOF", "red", font_size=60)
+    assert judge(jpeg(source), jpeg(copy)).edits == ("watermark",)
+
+
 def test_the_demos_crop_is_only_a_crop():
     source = draw_scene(1)
     image, warp = cropped((70, 40, 760, 560), source)

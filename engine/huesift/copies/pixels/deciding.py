@@ -5,8 +5,8 @@ from huesift.copies.verdict import Verdict
 
 #: The largest misfit of a copy, and of another shot of the same scene.
 COPY_MISFIT, _SIMILAR_MISFIT = 0.05, 0.12
-#: The largest parallax of a copy, in pixels of the study; if it is sharp, and in perspective or framed freehand; and
-#: if it is both of those, as nearly every other shot is.
+#: The largest parallax of a copy, in pixels of the study; if it is sharp, and covered, in perspective or freehand;
+#: and if it is both of the last, as nearly every other shot is.
 MAX_PARALLAX, _DOUBTFUL_PARALLAX, _PERSPECTIVE_PARALLAX = 0.25, 0.095, 0.03
 #: A hand-held camera is hardly ever level enough for its second shot to pass for only these edits.
 _UPRIGHT = frozenset({"crop", "mirror", "stretch", "border", "caption"})
@@ -17,8 +17,12 @@ _MAX_OVERLAID, _MAX_DEGRADED, _MAX_RETOUCHED = 0.6, 0.33, 0.2
 #: The more differs, the better the rest must match. Share times misfit stays below the first for a retouched
 #: picture, the second if it was also resampled, and the third for any change if a camera could have framed it so.
 _RETOUCHED_DOUBT, _REFRAMED_DOUBT, _FREEHAND_DOUBT = 0.0003, 0.002, 0.015
+#: Likewise if the frames are only nudged: two models of a product in one pose differ in places and fit loosely.
+_NUDGED_DOUBT = 0.003
 #: If both have a seam this plain around a difference, each has its own picture there.
 _OWN_SEAM, _COMMON_PANE = 0.45, 0.9
+#: A change of tone can leave this share of a picture off its curve, such as a border or one strong colour.
+_OFF_CURVE = 0.1
 #: The fewest matching tiles that prove a picture which is partly hidden, degraded or among other content.
 MIN_MATCHING = 10
 #: The fewest pixels in which an edit is accepted, and the fewest tiles for a crop or turn with local changes.
@@ -64,8 +68,9 @@ def _objection(seen: Evidence) -> str:
         (seen.blank and not seen.blanks_match, "neither shows anything to match"),
         (seen.misfit > COPY_MISFIT, "the details do not match"),
         (seen.sticks_out or _has_moved(seen), "the viewpoint moved"),
+        (_is_posed_again(seen), "they are two shots in one pose"),
         (seen.among_others == 2, "each shows it among other things"),
-        (seen.common_seam > _OWN_SEAM or seen.common_pane > _COMMON_PANE, OWN_PICTURES),
+        (_has_own_pictures(seen), OWN_PICTURES),
         (seen.data_images == 2 and not reframed_data, "they hold data, and their samples differ"),
         (seen.own_noise, "each has its own noise: they are two exposures"),
         (seen.own_detail, "their fine detail differs: they are two exposures"),
@@ -75,7 +80,7 @@ def _objection(seen: Evidence) -> str:
             seen.rewritten or (changed and seen.graphic and not seen.overlaid),
             "the text or drawing differs in places",
         ),
-        (seen.template, "they share only text or an interface"),
+        (seen.template or seen.incidental, "they share only text or an interface"),
         (seen.graphic and seen.colour_patch, "the drawing's colours differ in places"),
         (seen.simple, "so simple a picture in another colour, place or direction is another picture"),
         (_is_too_changed(seen), "each shows something that the other does not"),
@@ -88,10 +93,25 @@ def _has_moved(seen: Evidence) -> bool:
     degraded = seen.noisy or seen.refocused
     if "perspective" in seen.frame_edits and seen.freehand:
         return seen.parallax > _PERSPECTIVE_PARALLAX or seen.misfit > _PERSPECTIVE_MISFIT[degraded]
-    doubtful = "perspective" in seen.frame_edits or (
-        seen.freehand and not _UPRIGHT.issuperset(seen.frame_edits)
-    )
+    turned = seen.freehand and not _UPRIGHT.issuperset(seen.frame_edits)
+    doubtful = "perspective" in seen.frame_edits or turned or seen.covered
     return seen.parallax > (_DOUBTFUL_PARALLAX if doubtful and not degraded else MAX_PARALLAX)
+
+
+def _has_own_pictures(seen: Evidence) -> bool:
+    same_detail = not (seen.changed_share or seen.noisy or seen.refocused)
+    if seen.tone_edits and same_detail and seen.hidden_share < _OFF_CURVE:
+        return False
+    return seen.common_seam > _OWN_SEAM or seen.common_pane > _COMMON_PANE
+
+
+def _is_posed_again(seen: Evidence) -> bool:
+    """Whether a loose fit is all that speaks for an edit. Unshared detail is no excuse, as it also passes for noise."""
+    skewed = "perspective" in seen.frame_edits
+    if not seen.nudged or seen.misfit < _PERSPECTIVE_MISFIT[0] or (seen.blurred and not skewed):
+        return False
+    most = _PERSPECTIVE_PARALLAX if skewed else _DOUBTFUL_PARALLAX
+    return seen.parallax > most or seen.hidden_share * seen.misfit > _NUDGED_DOUBT
 
 
 def _is_too_changed(seen: Evidence) -> bool:

@@ -17,6 +17,10 @@ _MIN_SKEW = 1.0
 _MIN_STRETCH = 0.015
 #: Scales within this share of each other are one scale.
 _SAME_SCALE = 0.02
+#: Two shots of one pose share more than this of each frame.
+_POSED = 0.75
+#: Under this skew, in degrees, and this change of depth across the frame, no margin proves that a warp is an edit.
+_SLIGHT = 1.5, 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,7 @@ class Framing:
     larger: int  #: which has more pixels on the same ground: 1 the base, -1 the other, 0 neither
     same_size: bool  #: the files have as many pixels, as two shots from one camera do
     freehand: bool  #: the frames differ as those of two shots could: no fill or other content marks an edit
+    nudged: bool  #: the frames nearly coincide, and nothing proves that an editor moved them
     angle: float  #: degrees by which the other is turned anticlockwise, after any mirror
 
     @property
@@ -100,11 +105,17 @@ def frame(overlay: Overlay) -> Framing:
     # is no proof of an edit around a pane, nor in files of one size, as one camera's are.
     composed = bool(beyond & AMONG_OTHERS) and not (same_size or base.surroundings or other.surroundings)
     reframed = skewed or bool(beyond & {"scene", "pasted"})
+    # On a plain ground, a second shot has a blank margin just where an edit has its fill.
+    unmarked = beyond <= {"blank", "scene"} and (slanted or "blank" in beyond)
+    depth = abs(overlay.warp.g) + abs(overlay.warp.h)
+    slight = skewed and shape.skew < math.radians(_SLIGHT[0]) and depth < _SLIGHT[1]
+    posed = not found["rotate"] and min(overlay.share, opposite.share) > _POSED
     return Framing(
         edits=tuple(name for name in found if found[name]),
         beyond=(ours, theirs),
         larger=(shape.scale < 1 - _SAME_SCALE) - (shape.scale > 1 + _SAME_SCALE),
         same_size=same_size,
         freehand=reframed and not (we_have_fill or they_have_fill or composed),
+        nudged=posed and (unmarked or slight),
         angle=round(angle, 1) if tilted else 90.0 * (quarters if quarters > -2 else 2),
     )

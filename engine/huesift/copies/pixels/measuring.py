@@ -8,9 +8,10 @@ from huesift.copies.evidence import Evidence
 from huesift.copies.pixels.colour import has_colour_patch
 from huesift.copies.pixels.comparison import REFOCUSED, Comparison
 from huesift.copies.pixels.deciding import COPY_MISFIT
-from huesift.copies.pixels.graphics import REWRITTEN, Drawing, find_drawing, is_rewritten
-from huesift.copies.pixels.legibility import SmallPrint, compare_small_print
-from huesift.copies.pixels.panes import common_pane
+from huesift.copies.pixels.graphics import REWRITTEN, Drawing, find_drawing, has_paper, is_rewritten
+from huesift.copies.pixels.legibility import SmallPrint, compare_small_print, has_print
+from huesift.copies.pixels.overlay import Overlay
+from huesift.copies.pixels.panes import common_pane, surroundings
 from huesift.copies.pixels.shots import has_fresh_noise, has_other_detail, taken_apart
 
 #: A graphic with fewer tiles of strokes, at the size of the study, is too simple for an edit to be proved.
@@ -21,6 +22,8 @@ _ZOOM_MISFIT = 0.008
 _EXACT = 0.002
 #: Saving without resizing blurs by half of this at most (see `Tiles.blur`), even as a coarse WebP.
 _SOFTENED = 0.11
+#: A screen's main picture fills this much of it or of its source; the second if it is mostly plain, as interfaces are.
+_MAIN_PICTURE = 0.2, 0.33
 
 
 def measure(pair: Comparison) -> Evidence:
@@ -46,8 +49,11 @@ def measure(pair: Comparison) -> Evidence:
         common_seam=pair.cuts.common,
         common_pane=common_pane(study) if hidden > 3 and (pair.cuts.solid or not pair.cut) else 0.0,
         freehand=framing.freehand,
+        nudged=framing.nudged,
         covered=bool(pair.covered),
         among_others=sum(framing.among_others),
+        incidental=_is_incidental(pair),
+        blurred=abs(study.blur) > _SOFTENED,
         noisy=bool(pair.noisy),
         resized=bool(framing.larger),
         frame_edits=framing.edits,
@@ -89,13 +95,31 @@ def measure(pair: Comparison) -> Evidence:
     )
 
 
+def _is_incidental(pair: Comparison) -> bool:
+    """Whether they share a small part of two screens, such as a row of avatars. It needs no seam in the second."""
+    if not any(pair.framing.among_others):
+        return False
+    sides = pair.overlay, pair.overlay.reversed()
+    largest = max(each.share * each.base.place.determinant for each in sides)
+    return largest < _MAIN_PICTURE[pair.paper] and all(map(_is_on_screen, sides))
+
+
+def _is_on_screen(overlay: Overlay) -> bool:
+    """Whether the base is a screen around the overlap. A large photo can leave it little ground, but it has print."""
+    image = overlay.base
+    around = image.surroundings or surroundings(image, overlay.box, plain=False)
+    return around == "screenshot" or (has_paper(image) and has_print(image.plane(0)))
+
+
 def _is_template(pair: Comparison, drawing: Drawing) -> bool:
     """Whether what they share is an interface, a banner or a frame, rather than a picture."""
     is_part = bool(pair.overlay.base.surroundings or pair.overlay.other.surroundings)
     if drawing.is_graphic and is_part:
         return True
     if drawing.is_mostly_drawn:
-        return drawing.hides_photos or pair.has_print
+        # A thing on a plain ground is mostly outlines too, and lettering on one copy of it is no second photo.
+        lettered = pair.cut and not pair.cuts.solid and pair.changes and pair.changes.overlaid
+        return (drawing.hides_photos and not lettered) or pair.has_print
     return drawing.hides_photos and not pair.cut and pair.has_print  # a screen with one photo in common
 
 

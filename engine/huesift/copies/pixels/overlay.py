@@ -36,6 +36,12 @@ class Overlay:
         xs, ys = zip(*self.outline or [(0.0, 0.0)], strict=True)
         return max(min(xs), 0.0), max(min(ys), 0.0), min(max(xs), 1.0), min(max(ys), 1.0)
 
+    @property
+    def share(self) -> float:
+        """How much of the base's frame that box fills."""
+        left, top, right, bottom = self.box
+        return max(right - left, 0) * max(bottom - top, 0)
+
     @lazy
     def linear(self) -> Transform:
         """The affine map that agrees with the warp in the middle of the overlap."""
@@ -76,12 +82,8 @@ class Overlay:
             math.isfinite(sum(self.warp)) and (_is_in_front(self.warp) or _is_in_front(self.warp.inverse()))
         ):
             return False
-        left, top, right, bottom = self.box
-        area = max(right - left, 0) * max(bottom - top, 0)
-        return (
-            min(area, area * abs(self.linear.determinant)) > _MIN_OVERLAP
-            and abs(self.linear.determinant) < 1 / _MIN_OVERLAP
-        )
+        scale = abs(self.linear.determinant)
+        return self.share * min(scale, 1) > _MIN_OVERLAP and scale < 1 / _MIN_OVERLAP
 
     def level(self, side: int) -> int:
         """The base's coarsest level at which the overlap is at least `side` pixels square, or else 0."""
